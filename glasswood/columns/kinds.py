@@ -1,0 +1,95 @@
+"""The kinds of column that a model reads, and where each lands in the float32 `features` matrix.
+
+A column is one feature; a date is one for each of its calendar fields. NaN means missing everywhere.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+Label = bool | int | float | str
+DateField = Literal["days", "month", "day", "weekday", "hour"]
+
+DEFAULT_MISSING = ("NA", "N/A", "NaN", "null", "?")
+"""Text that means missing, besides an empty cell."""
+
+RARE = -1
+"""The code of a category that training saw too seldom to learn from."""
+
+UNSEEN = -2
+"""The code of a category that training never saw. It counts as rare if the column pools any, else missing."""
+
+
+class _Column(msgspec.Struct, frozen=True, tag_field="kind"):
+    name: str
+
+
+class NumberColumn(_Column, frozen=True, tag="number"):
+    """Coded as the number less `offset`, subtracted in float64 so that large values keep their digits."""
+
+    offset: float = 0.0
+
+
+class CategoryColumn(_Column, frozen=True, tag="category"):
+    """Coded as the place in `categories`; -1 for one in `rare`; -2 for any other."""
+
+    categories: tuple[str, ...]
+    rare: tuple[str, ...] = ()
+
+
+class BooleanColumn(_Column, frozen=True, tag="boolean"):
+    """Coded as 0 for false and 1 for true; -2 for any other text."""
+
+
+class DateColumn(_Column, frozen=True, tag="date"):
+    """Coded as one feature for each of `fields`.
+
+    `days` since 1970-01-01 with the fraction, less `offset`; `month` 1 to 12; `day` 1 to 31;
+    `weekday` 0 (Monday) to 6; `hour` 0 to 24 with the fraction.
+    """
+
+    fields: tuple[DateField, ...]
+    offset: float = 0.0
+
+
+Column = NumberColumn | CategoryColumn | BooleanColumn | DateColumn
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of the `features` matrix."""
+
+    column: int
+    """The place of its source column."""
+    name: str
+    """The source column's name; for a date, with the field: `signup.month`."""
+    field: DateField | None = None
+    offset: float = 0.0
+    """Add this to the feature to get the user's own units."""
+    categories: tuple[str, ...] | None = None
+    """What the codes 0, 1, … stand for; None for a number."""
+    pooled: bool = False
+    """Whether the code `RARE` occurs."""
+
+
+def features_of(columns: Sequence[Column]) -> tuple[Feature, ...]:
+    """The features that these columns are coded into, in order."""
+    features: list[Feature] = []
+    for place, column in enumerate(columns):
+        match column:
+            case NumberColumn():
+                features.append(Feature(place, column.name, offset=column.offset))
+            case CategoryColumn():
+                features.append(
+                    Feature(place, column.name, categories=column.categories, pooled=bool(column.rare))
+                )
+            case BooleanColumn():
+                features.append(Feature(place, column.name, categories=("false", "true")))
+            case DateColumn():
+                features.extend(
+                    Feature(place, f"{column.name}.{field}", field, column.offset if field == "days" else 0.0)
+                    for field in column.fields
+                )
+    return tuple(features)
