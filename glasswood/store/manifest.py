@@ -1,0 +1,97 @@
+"""The shape of model.json. Its JSON Schema is generated from these classes."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from glasswood.columns.kinds import Column, Label
+
+FORMAT_VERSION = 1
+
+Task = Literal["classification", "regression"]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Calibrator(msgspec.Struct, frozen=True):
+    """Each probability p becomes (p + floor) ^ power · exp(bias), and the row is normalised again."""
+
+    power: Annotated[float, Meta(gt=0, le=1e4)]
+    floor: Annotated[float, Meta(ge=1e-30, le=1e4)]
+    bias: tuple[Annotated[float, Meta(ge=-1e4, le=1e4)], ...]
+
+
+class PartEntry(msgspec.Struct, frozen=True):
+    """The next part in the file of its kind: network.npz or trees.json. The weights sum to 1."""
+
+    kind: Literal["network", "forest"]
+    weight: Annotated[float, Meta(gt=0, le=1)]
+
+
+class FeatureProfile(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How one feature was distributed in training, as coded: a column's offset is already taken off."""
+
+    missing: Share
+    """The share of rows where it was missing."""
+    quantiles: tuple[float, ...] = ()
+    """For a number: evenly spaced, from the least value to the greatest."""
+    below: tuple[Share, ...] = ()
+    """For a number: the share of the present values that are at most each quantile."""
+    frequencies: tuple[Share, ...] = ()
+    """For a category: each one's share of the present values, and last the pooled rare ones'."""
+
+
+class Profiles(msgspec.Struct, frozen=True):
+    """Summaries of the training rows. Those of the nodes, being many, are arrays in nodes.npz."""
+
+    rows: Annotated[int, Meta(ge=1)]
+    features: tuple[FeatureProfile, ...]
+    target: tuple[float, ...]
+    """Each class's share of the rows, or the mean target."""
+
+
+class Provenance(msgspec.Struct, frozen=True):
+    """How the model was made. Nothing here changes an answer."""
+
+    estimator: str
+    created: str
+    glasswood_version: str
+    settings: dict[str, Any] = {}
+    """The estimator's parameters, with whatever was chosen on validation rows filled in."""
+    curves: dict[str, list[float]] = {}
+    """Objectives by iteration, by name."""
+
+
+class HeldOut(msgspec.Struct, frozen=True):
+    """Scores on rows that had no part in fitting or choosing."""
+
+    method: str
+    rows: int
+    metrics: dict[str, float]
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """A Glasswood model: its columns, its weighted parts and its calibrator."""
+
+    format_version: Annotated[int, Meta(ge=1)] = FORMAT_VERSION
+    task: Task
+    target: str | None = None
+    columns: Annotated[tuple[Column, ...], Meta(min_length=1)]
+    missing: tuple[str, ...]
+    """Text that means missing, besides an empty cell."""
+    classes: tuple[Label, ...] = ()
+    positive: int | None = None
+    """With two classes, the place of the positive one."""
+    threshold: Share | None = None
+    """With two classes, the label is the positive class where its probability is at least this."""
+    parts: Annotated[tuple[PartEntry, ...], Meta(min_length=1)]
+    calibrator: Calibrator | None = None
+    profiles: Profiles
+    scores: HeldOut | None = None
+    training: Provenance
+    checksums: dict[str, str] = {}
+    """SHA-256 of each other file of the version, by name."""
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes) or 1

@@ -1,0 +1,306 @@
+"""What all estimators share: coding, validation rows, class weights, calibration and the refit.
+
+A family supplies `_needs_search`, `_search`, `_fit_settled` and `_answer`, and lists its parameters in
+`__init__`, among them `validation_fraction`, `random_state` and `verbose`, and for a classifier
+`class_weight` and `calibrate`. Its `_limits` says which values each may take.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from glasswood.columns.coder import Coder
+from glasswood.columns.kinds import DEFAULT_MISSING, Column, features_of
+from glasswood.errors import InputError, quoted
+from glasswood.parts.base import Part
+from glasswood.store.manifest import Calibrator
+from training.base import inputs
+from training.base.calibration import calibrated, fit_calibrator
+from training.base.job import Fit, Job
+from training.base.rows import Rows, held_out_mask
+from training.columns.infer import infer_columns
+
+Limit = tuple[str, Callable[[Any], bool]]
+"""What a parameter must be, in words and as a test."""
+
+_FEWEST_VALIDATION_ROWS = 5
+_MOST_VALIDATION_ROWS = 50_000
+_KEPT_CELLS = 20_000_000
+_KEPT_ROWS = 200_000
+
+
+def whole(least: int, most: int) -> Limit:
+    return (
+        f"a whole number from {least} to {most}",
+        lambda value: (
+            isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+        ),
+    )
+
+
+def number(least: float, most: float) -> Limit:
+    return (
+        f"a number from {least:g} to {most:g}",
+        lambda value: (
+            isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
+        ),
+    )
+
+
+def one_of(*choices: Any) -> Limit:
+    return (
+        " or ".join(map(repr, choices)),
+        lambda value: isinstance(value, str | bool | np.bool_ | None) and value in choices,
+    )
+
+
+def either(first: Limit, second: Limit) -> Limit:
+    return f"{first[0]}, or {second[0]}", lambda value: first[1](value) or second[1](value)
+
+
+_SHARED_LIMITS = {"validation_fraction": number(0.01, 0.5), "calibrate": one_of(True, False)}
+
+
+class TableEstimator(BaseEstimator, ABC):
+    """An estimator over a table of numbers, categories, booleans and dates, any of them missing.
+
+    After `fit`:
+
+    - `columns_`, `missing_`: how cells are read.
+    - `parts_`: the frozen parameters, as (weight, part) pairs. `calibrator_`: None unless calibrated.
+    - `settings_`: the parameters as settled on validation rows.
+    - `curves_`: objectives by iteration; `loss_curve_` is the last fit's, on its training rows.
+    - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
+    - `validation_`: the validation rows and the answers for them, or None.
+    """
+
+    _limits: ClassVar[Mapping[str, Limit]] = {}
+
+    validation_fraction: float
+    random_state: Any
+    verbose: bool
+
+    @abstractmethod
+    def _needs_search(self) -> bool:
+        """Whether any setting is left to be chosen on validation rows."""
+
+    @abstractmethod
+    def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
+        """The best fit to `train`, judged on `valid`. Weights have mean 1 and include the class weights."""
+
+    @abstractmethod
+    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
+        """Fit with what a search chose. If there was none, or rows were too few for one, `settings` is empty."""
+
+    @abstractmethod
+    def _answer(self, part: Part, coded: np.ndarray) -> np.ndarray:
+        """[rows, outputs] before calibration, computed without ONNX so that `export` can check the graph."""
+
+    def _unsure_rows(self, coded: np.ndarray) -> np.ndarray:
+        """Rows so near a hard split that rounding may send them either way; `export` does not compare them."""
+        return np.zeros(len(coded), dtype=bool)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Fit to an array, a pandas or polars frame, or an Arrow table. A group is held out whole."""
+        table = inputs.checked_table(X, self)
+        columns = infer_columns(table)
+        coded = Coder(columns, DEFAULT_MISSING).code(table)
+        coded.raise_first()
+        n_rows = len(coded.features)
+        if n_rows == 0:
+            raise InputError("there are no rows to learn from")
+        if groups is not None and np.shape(groups) != (n_rows,):
+            raise InputError(f"groups has shape {np.shape(groups)}, and there are {n_rows} rows")
+        rows = Rows(
+            coded.features,
+            self.encode_targets(inputs.checked_targets(y, n_rows, self)),
+            inputs.checked_weights(sample_weight, n_rows),
+            None if groups is None else np.asarray(groups),
+        )
+        self.fit_coded(columns, DEFAULT_MISSING, rows)
+        if inputs.has_names(table):
+            self.feature_names_in_ = np.array([column.name for column in columns], dtype=object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        return self
+
+    def fit_coded(
+        self,
+        columns: Sequence[Column],
+        missing: Sequence[str],
+        rows: Rows,
+        *,
+        refit: bool = True,
+        deadline: float | None = None,
+    ) -> Self:
+        """`fit` for rows that are coded already, with targets from `encode_targets`.
+
+        Without `refit`, the model has not learned from the validation rows until `refit` is called.
+        """
+        self.check_parameters()
+        self.columns_, self.missing_ = tuple(columns), tuple(missing)
+        self.n_features_in_ = len(columns)
+        self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
+        self.settings_: dict[str, Any] = {}
+        self.curves_: dict[str, list[float]] = {}
+        self.validation_: tuple[Rows, np.ndarray] | None = None
+        self.calibrator_: Calibrator | None = None
+        rows = self._usable(rows)
+        held = self._validation_mask(rows)
+        if held is None:
+            self._calibrate(rows, rows.take(np.arange(0)), np.empty((0, self._n_classes)))
+            return self.refit(rows, deadline=deadline)
+        job, weighted = self._job(deadline), self._weighted(rows)
+        train, valid = weighted.take(~held), rows.take(held)
+        if self._needs_search():
+            fit = self._search(job, train, weighted.take(held))
+        else:
+            fit = self._fit_settled(job, train, {})
+        self._keep(fit, rows)
+        answers = self._raw_answers(valid.coded)
+        self._calibrate(rows, valid, answers)
+        self.validation_ = (valid, calibrated(self.calibrator_, answers))
+        return self.refit(rows, deadline=deadline) if refit else self
+
+    def refit(self, rows: Rows, *, deadline: float | None = None) -> Self:
+        """Learn from all these coded rows, keeping the settings and the calibrator."""
+        rows = self._usable(rows)
+        self._keep(self._fit_settled(self._job(deadline), self._weighted(rows), self.settings_), rows)
+        return self
+
+    def check_parameters(self) -> None:
+        limits = {**_SHARED_LIMITS, **self._limits}
+        for name, value in self.get_params(deep=False).items():
+            if name in limits and not limits[name][1](value):
+                raise InputError(f"{name} must be {limits[name][0]}, got {quoted(value)}")
+
+    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
+        """Targets as `Rows` holds them. A classifier learns `classes_` here."""
+        try:
+            return targets.astype(np.float64)
+        except ValueError as error:
+            raise InputError(f"a regression target must be numbers ({error})") from None
+
+    def answer_coded(self, coded: np.ndarray) -> np.ndarray:
+        """[rows, outputs]: calibrated probabilities, or the one value."""
+        return calibrated(self.calibrator_, self._raw_answers(coded))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "parts_")
+
+    @property
+    def _n_classes(self) -> int:
+        return 0
+
+    @property
+    def _calibrates(self) -> bool:
+        return False
+
+    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:  # noqa: B027
+        """Only a classifier has anything to calibrate."""
+
+    def _usable(self, rows: Rows) -> Rows:
+        return rows if rows.weights.all() else rows.take(rows.weights > 0)
+
+    def _weighted(self, rows: Rows) -> Rows:
+        return replace(rows, weights=rows.weights / rows.weights.mean())
+
+    def _job(self, deadline: float | None) -> Job:
+        return Job(features_of(self.columns_), self._n_classes, self.seed_, bool(self.verbose), deadline)
+
+    def _validation_mask(self, rows: Rows) -> np.ndarray | None:
+        if not (self._needs_search() or self._calibrates):
+            return None
+        fraction = min(self.validation_fraction, _MOST_VALIDATION_ROWS / len(rows))
+        held = held_out_mask(rows, fraction, self.seed_)
+        return held if held.sum() >= _FEWEST_VALIDATION_ROWS else None
+
+    def _keep(self, fit: Fit, rows: Rows) -> None:
+        self.parts_: list[tuple[float, Part]] = [(1.0, fit.part)]
+        self.settings_ = self.settings_ | fit.settings
+        # The search's curves stay, since they alone show training and validation side by side.
+        if "validation" not in self.curves_:
+            self.curves_ = fit.curves
+        self.loss_curve_ = fit.curves.get("training", [])
+        self.n_rows_ = len(rows)
+        self.rows_ = rows.sample(min(_KEPT_ROWS, _KEPT_CELLS // rows.coded.shape[1]), self.seed_)
+
+    def _raw_answers(self, coded: np.ndarray) -> np.ndarray:
+        answers = [weight * self._answer(part, coded).astype(np.float64) for weight, part in self.parts_]
+        return np.sum(answers, axis=0)
+
+    def _predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        table = inputs.checked_table(X, self)
+        if isinstance(table, np.ndarray) and table.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        coded = Coder(self.columns_, self.missing_).code(table)
+        coded.raise_first()
+        return self.answer_coded(coded.features)
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    class_weight: Any
+    calibrate: bool
+
+    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
+        self.classes_, numbers = inputs.class_numbers(targets)
+        return numbers
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        probabilities = self._predict(X)
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    @property
+    def _n_classes(self) -> int:
+        return len(self.classes_)
+
+    @property
+    def _calibrates(self) -> bool:
+        return bool(self.calibrate)
+
+    def _usable(self, rows: Rows) -> Rows:
+        rows = super()._usable(rows)
+        if (rows.targets == rows.targets[0]).all():
+            only = self.classes_.tolist()[rows.targets[0]]
+            raise InputError(f"the training rows hold only one class, {quoted(only)}; two or more are needed")
+        return rows
+
+    def _class_weights(self, rows: Rows) -> np.ndarray:
+        totals = np.bincount(rows.targets, rows.weights, self._n_classes)
+        return inputs.class_weights(self.class_weight, self.classes_, totals)
+
+    def _weighted(self, rows: Rows) -> Rows:
+        return super()._weighted(
+            replace(rows, weights=rows.weights * self._class_weights(rows)[rows.targets])
+        )
+
+    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
+        if self.calibrate:
+            self.calibrator_ = fit_calibrator(
+                answers, valid.targets, valid.weights, self._class_weights(rows)
+            )
+
+
+class TableRegressor(RegressorMixin, TableEstimator):
+    def predict(self, X: Any) -> np.ndarray:
+        return self._predict(X)[:, 0]

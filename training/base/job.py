@@ -1,0 +1,58 @@
+"""What a family of models is given to fit, and what it gives back."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from glasswood.columns.kinds import Feature
+from glasswood.parts.base import Part
+
+Advance = Callable[[str], None]
+"""Counts one step done, with a few words on how it went."""
+
+
+@dataclass(frozen=True)
+class Job:
+    features: tuple[Feature, ...]
+    n_classes: int
+    """0 for regression."""
+    seed: int
+    verbose: bool = False
+    deadline: float | None = None
+    """On `time.monotonic`'s clock. Past it, a family returns the best that it has as soon as it can."""
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    @contextmanager
+    def progress(self, label: str, total: int) -> Iterator[Advance]:
+        """A bar on standard error, if that is a terminal or a notebook."""
+        console = Console(stderr=True)
+        if not (self.verbose and (console.is_terminal or console.is_jupyter)):
+            yield lambda note: None
+            return
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[note]}", markup=False),
+        )
+        with Progress(*columns, console=console, transient=True) as bar:
+            task = bar.add_task(label, total=total, note="")
+            yield lambda note: bar.update(task, advance=1, note=note)
+
+
+@dataclass(frozen=True)
+class Fit:
+    part: Part
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Values for the estimator's parameters that give this fit with no search. Plain JSON values."""
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    """Finite objectives by iteration: `training`, and `validation` if there is one."""

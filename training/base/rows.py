@@ -1,0 +1,68 @@
+"""Coded training rows, and how some of them are held out."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Rows:
+    coded: np.ndarray
+    """float32 [rows, features], with NaN for missing."""
+    targets: np.ndarray
+    """int64 class numbers, or float64 values."""
+    weights: np.ndarray
+    """float64, positive."""
+    groups: np.ndarray | None = None
+    """Rows of one group are held out together."""
+    times: np.ndarray | None = None
+    """The latest rows are the ones held out."""
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.targets.dtype.kind == "i"
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        """The rows at these places, or under this mask."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: array[chosen] for name, array in arrays.items() if array is not None})
+
+    def sample(self, most: int, seed: int) -> "Rows":
+        """These rows, or `most` of them at random."""
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False)))
+
+
+def held_out_mask(rows: Rows, fraction: float, seed: int) -> np.ndarray:
+    """Which rows to hold out: the latest, whole groups, or at random within each class.
+
+    A random choice leaves every class a training row. The mask is all false where nothing can be spared.
+    """
+    rng = np.random.default_rng(seed)
+    wanted = fraction * len(rows)
+    if rows.times is not None:
+        # Rows of one moment stay together, or the future would leak into training.
+        moments, counts = np.unique(rows.times, return_counts=True)
+        later = np.cumsum(counts[::-1])[::-1]
+        if len(moments) < 2:
+            return np.zeros(len(rows), dtype=bool)
+        return rows.times >= moments[1 + np.abs(later[1:] - wanted).argmin()]
+    if rows.groups is not None:
+        _, group, counts = np.unique(rows.groups, return_inverse=True, return_counts=True)
+        order = rng.permutation(len(counts))
+        if len(order) < 2:
+            return np.zeros(len(rows), dtype=bool)
+        taken = 1 + np.abs(np.cumsum(counts[order])[:-1] - wanted).argmin()
+        return np.isin(group, order[:taken])
+    mask = np.zeros(len(rows), dtype=bool)
+    strata = rows.targets if rows.has_classes else np.zeros(len(rows), dtype=np.int64)
+    for stratum in np.unique(strata):
+        members = rng.permutation(np.flatnonzero(strata == stratum))
+        # Rounding at random keeps the share right when classes are many and small.
+        count = min(int(fraction * len(members) + rng.random()), len(members) - 1)
+        mask[members[:count]] = True
+    return mask
