@@ -1,0 +1,123 @@
+"""What one cell says, whatever its column: missing, a number, a truth value, or text."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+DateOrder = Literal["dmy", "mdy"]
+
+LONGEST_NUMBER = 400
+"""Characters. Longer text is never read as a number or a date."""
+
+TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
+
+_SPACES = " \u00a0\u202f\u2009"
+_APOSTROPHES = "'’"
+
+
+@dataclass(frozen=True)
+class CellStyle:
+    """How a file writes numbers and dates as text."""
+
+    decimal: str = "."
+    thousands: str | None = None
+    date_order: DateOrder | None = None
+    """How to read `03/04/2025`. With None, such a date is refused."""
+
+
+PLAIN = CellStyle()
+
+
+def thousands_marks(mark: str | None) -> str:
+    """The characters that count as `mark`: programs differ in which space or apostrophe they write."""
+    if not mark:
+        return ""
+    return next((family for family in (_SPACES, _APOSTROPHES) if mark in family), mark)
+
+
+@cache
+def number_pattern(decimal: str, thousands: str | None) -> str:
+    """A whole number in this style, in the syntax that Python and Arrow share."""
+    whole = "[0-9]+"
+    if thousands:
+        mark = f"[{thousands_marks(thousands)}]"
+        # Groups of two, before the last of three, are Indian: 12,34,567.
+        indian = f"[1-9][0-9]?(?:{mark}[0-9]{{2}})+{mark}[0-9]{{3}}"
+        whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+|{indian})"
+    return f"^[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]{{1,9}})?$"
+
+
+@cache
+def _number_reader(decimal: str, thousands: str | None) -> tuple[re.Pattern[str], dict[int, str | None]]:
+    marks = dict.fromkeys(thousands_marks(thousands)) | {decimal: ".", "−": "-"}
+    return re.compile(number_pattern(decimal, thousands)), str.maketrans(marks)
+
+
+def plain_number(text: str, style: CellStyle = PLAIN) -> str | None:
+    """Trimmed `text` as Python writes numbers, or None if it is not a number in this style."""
+    pattern, marks = _number_reader(style.decimal, style.thousands)
+    return text.translate(marks) if len(text) <= LONGEST_NUMBER and pattern.match(text) else None
+
+
+def exact_number(text: str, style: CellStyle = PLAIN) -> Decimal | None:
+    """The number that trimmed `text` spells, with every digit kept: long codes must stay distinct."""
+    plain = plain_number(text, style)
+    return None if plain is None else Decimal(plain)
+
+
+def native(cell: object) -> object:
+    """A cell as a built-in Python value; None for any library's way of saying missing."""
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]").item()
+    elif isinstance(cell, np.timedelta64):
+        cell = cell.astype("timedelta64[us]").item()
+    elif isinstance(cell, np.float32 | np.float16):
+        cell = float(str(cell))
+    elif isinstance(cell, np.longdouble):
+        cell = float(cell)
+    elif isinstance(cell, np.generic):
+        cell = cell.item()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(cell, Decimal):
+        return None if cell.is_nan() else cell
+    return None if isinstance(cell, float) and math.isnan(cell) else cell
+
+
+def spelling(cell: object) -> str | None:
+    """A native cell as a category's name, so that `3`, `3.0` and `"3"` meet; None for a list or the like."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
+    if isinstance(cell, int | Decimal):
+        return str(Decimal(cell))
+    if isinstance(cell, datetime):
+        return cell.isoformat(sep=" ").removesuffix(" 00:00:00")
+    return cell.isoformat() if isinstance(cell, date | time) else None
+
+
+class Missing:
+    """The markers of a missing value. An empty cell always is one."""
+
+    def __init__(self, markers: Sequence[str]) -> None:
+        trimmed = {"", *(marker.strip() for marker in markers)}
+        self.spellings = frozenset(form for text in trimmed for form in (text, text.lower(), text.upper()))
+        """Missing in any column. Mixed case is left out, so that `Na` can be sodium."""
+        self.folded = frozenset(text.casefold() for text in trimmed)
+        """Missing unless the column has a category of that name."""
+        self.numbers = frozenset(float(plain) for text in trimmed if (plain := plain_number(text)))
+        """Markers such as -999, which a typed file holds as numbers."""

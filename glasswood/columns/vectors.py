@@ -1,0 +1,139 @@
+"""Whole columns at once: cells in a common form go through Arrow's kernels, and the rest to the decoder."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from glasswood.columns.cells import LONGEST_NUMBER, CellStyle, number_pattern, thousands_marks
+from glasswood.columns.decoders import DateDecoder, Decoder, NumberDecoder
+
+_ISO_DATE = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?$"
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
+_PROBE = 64
+"""Cells tried first: a cast that fails words an error for every bad cell, which is slow."""
+
+
+def as_arrow(cells: Any) -> pa.Array:
+    """One Arrow array of a type that the kernels take."""
+    if isinstance(cells, np.ndarray):
+        if cells.dtype.kind in "mM":
+            cells = cells.astype(f"{cells.dtype.kind}8[us]")
+        cells = pa.array(cells.astype(cells.dtype.newbyteorder("="), copy=False))
+    if isinstance(cells, pa.ChunkedArray):
+        if is_text(cells.type) and cells.num_chunks > 1:
+            cells = cells.cast(pa.large_string())
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    if isinstance(cells, pa.ExtensionArray):
+        cells = cells.storage
+    if pa.types.is_dictionary(cells.type):
+        cells = as_arrow(cells.dictionary).take(cells.indices)
+    if pa.types.is_string_view(cells.type):
+        return cells.cast(pa.large_string())
+    return cells.cast(pa.float32()) if pa.types.is_float16(cells.type) else cells
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def distinct(cells: pa.Array) -> tuple[list[object], NDArray[np.intp]]:
+    """The different values, None among them, and each cell's place in that list."""
+    if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
+        return cells.to_pylist(), np.arange(len(cells))
+    encoded = cells.dictionary_encode(null_encoding="encode")
+    values = encoded.dictionary
+    if pa.types.is_float32(values.type):
+        values = values.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
+    return values.to_pylist(), encoded.indices.to_numpy()
+
+
+def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.float64]:
+    """What `decoder.decode` gives for each cell of an Arrow or NumPy array."""
+    cells = as_arrow(cells)
+    values = None
+    if isinstance(decoder, NumberDecoder):
+        if is_number(cells.type):
+            return decoder.without_markers(_floats(cells))
+        if is_text(cells.type):
+            values = decoder.without_markers(_common_numbers(cells, style))
+    elif isinstance(decoder, DateDecoder):
+        if is_moment(cells.type):
+            return _moments(cells)
+        if is_text(cells.type):
+            values = _iso_dates(cells, decoder)
+    if values is None:
+        return _each_distinct(decoder, cells, style)
+    odd = np.flatnonzero(~np.isfinite(values))
+    if len(odd):
+        values = values.copy()
+        values[odd] = _each_distinct(decoder, cells.take(odd), style)
+    return values
+
+
+def _each_distinct(decoder: Decoder, cells: pa.Array, style: CellStyle) -> NDArray[np.float64]:
+    values, places = distinct(cells)
+    return np.array(decoder.decode_all(values, style), np.float64)[places]
+
+
+def _floats(cells: pa.Array) -> NDArray[np.float64]:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _common_numbers(cells: pa.Array, style: CellStyle) -> NDArray[np.float64]:
+    """The numbers in text cells, and NaN where a closer look is needed."""
+    if (pc.max(pc.binary_length(cells)).as_py() or 0) > LONGEST_NUMBER:
+        return np.full(len(cells), np.nan)
+    if style.decimal == "." and not style.thousands:
+        with suppress(pa.ArrowInvalid):
+            cells[:_PROBE].cast(pa.float64())
+            return _floats(cells)
+    cells = pc.ascii_trim_whitespace(cells)
+    cells = pc.if_else(
+        pc.match_substring_regex(cells, number_pattern(style.decimal, style.thousands)), cells, None
+    )
+    for old, new in _replacements(style):
+        cells = pc.replace_substring(cells, old, new)
+    try:
+        return _floats(cells)
+    except pa.ArrowInvalid:  # a form that this Arrow does not take, such as a typeset minus
+        return np.full(len(cells), np.nan)
+
+
+def _replacements(style: CellStyle) -> Iterator[tuple[str, str]]:
+    yield from ((mark, "") for mark in thousands_marks(style.thousands))
+    if style.decimal != ".":
+        yield style.decimal, "."
+
+
+def _moments(cells: pa.Array) -> NDArray[np.float64]:
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.date64()).cast(pa.timestamp("ms"))
+    ticks = cells.view(pa.int64())
+    if cells.type.unit != "ns":
+        return _floats(ticks) * _MICROSECONDS[cells.type.unit]
+    whole = ticks.fill_null(0).to_numpy() // 1000
+    return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, whole)
+
+
+def _iso_dates(cells: pa.Array, decoder: Decoder) -> NDArray[np.float64] | None:
+    usual = pc.and_not(
+        pc.match_substring_regex(cells, _ISO_DATE),
+        pc.is_in(cells, pa.array(decoder.missing.spellings, cells.type)),
+    )
+    try:
+        return _moments(pc.if_else(usual, cells, None).cast(pa.timestamp("us")))
+    except pa.ArrowInvalid:  # such as 30 February
+        return None

@@ -1,0 +1,127 @@
+"""What kind of column each is, judged from all its rows."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glasswood.columns.binding import find_column
+from glasswood.columns.cells import PLAIN, CellStyle, Missing, exact_number
+from glasswood.columns.dates import DAY, calendar_field
+from glasswood.columns.frames import as_frame, numbered_names
+from glasswood.columns.kinds import (
+    DEFAULT_MISSING,
+    BooleanColumn,
+    CategoryColumn,
+    Column,
+    DateColumn,
+    DateField,
+    NumberColumn,
+)
+from glasswood.errors import InputError, quoted
+from training.columns.survey import Kind, Survey
+
+MOST_CATEGORIES = 128
+"""Per column. The others are pooled as rare."""
+
+MOST_RARE = 10_000
+"""Rare names that a column remembers. A name past these gets the same answer, with a warning."""
+
+FEW_CATEGORIES = 16
+"""A column with no more than this pools none."""
+
+RARE_BELOW = 5
+"""Rows."""
+
+_CYCLES: tuple[DateField, ...] = ("month", "day", "weekday", "hour")
+
+
+def infer_columns(
+    data: Any,
+    *,
+    categorical: Sequence[str | int] = (),
+    missing: Sequence[str] = DEFAULT_MISSING,
+    style: CellStyle = PLAIN,
+) -> tuple[Column, ...]:
+    """One `Column` for every column of `data`. `categorical` holds names, or places from 0."""
+    frame = as_frame(data)
+    names = frame.names or numbered_names(frame.width)
+    refuse_twins(names)
+    forced = {_place(column, names) for column in categorical}
+    markers = Missing(missing)
+    columns = []
+    for place, name in enumerate(names):
+        survey = Survey(name, frame.column(place), markers, style)
+        kind, doubt = ("category", None) if place in forced else survey.kind()
+        if doubt:
+            warnings.warn(doubt, stacklevel=2)
+        columns.append(make_column(survey, kind))
+    return tuple(columns)
+
+
+def refuse_twins(names: Sequence[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"{count} columns are named {quoted(name)}; rename all but one",
+                [{"code": "ambiguous_column", "column": name}],
+            )
+
+
+def make_column(survey: Survey, kind: Kind) -> Column:
+    match kind:
+        case "number":
+            return NumberColumn(survey.name, _offset(survey.numbers))
+        case "boolean":
+            return BooleanColumn(survey.name)
+        case "date":
+            return _date_column(survey.name, survey.moments)
+    return _category_column(survey.name, survey.counts)
+
+
+def in_natural_order(names: Sequence[str]) -> list[str]:
+    """By value if all are numbers, else as text."""
+    numbers = {name: number for name in names if (number := exact_number(name)) is not None}
+    return sorted(sorted(names), key=numbers.__getitem__) if len(numbers) == len(names) else sorted(names)
+
+
+def _place(column: str | int, names: Sequence[str]) -> int:
+    if isinstance(column, str):
+        return find_column(column, names, "categorical")
+    if not 0 <= column < len(names):
+        raise InputError(f"categorical: there is no column {column} among {len(names)}, counted from 0")
+    return int(column)
+
+
+def _offset(numbers: NDArray[np.float64]) -> float:
+    """The median, if the values lie so far from zero that float32 would blur the gaps between them."""
+    sample = numbers[:: max(1, len(numbers) // 1000)]
+    sample = np.sort(sample[np.isfinite(sample)])
+    if not len(sample):
+        return 0.0
+    low, middle, high = (float(sample[int(share * (len(sample) - 1))]) for share in (0.1, 0.5, 0.9))
+    spread = (high - low) or float(sample[-1]) - float(sample[0])
+    # float32 keeps 24 bits: past 2**24 it drops whole units, and at 1000 spreads it has 14 bits left.
+    blurred = abs(middle) > 1000 * spread or (abs(middle) > 2**24 and abs(middle) > 2 * spread)
+    return middle if blurred and spread > 0 and abs(middle) < 1e30 else 0.0
+
+
+def _date_column(name: str, moments: NDArray[np.float64]) -> DateColumn:
+    known = moments[np.isfinite(moments)]
+    if not len(known):
+        return DateColumn(name, ("days",))
+    varying = (field for field in _CYCLES if np.ptp(calendar_field(known, field)) > 0)
+    return DateColumn(name, ("days", *varying), float(np.median(known) // DAY))
+
+
+def _category_column(name: str, counts: Counter[str]) -> CategoryColumn:
+    # Ties go by name, so that the order of the rows does not matter.
+    ranked = sorted(counts, key=lambda category: (-counts[category], category))
+    kept = len(ranked)
+    if kept > FEW_CATEGORIES:
+        kept = max(1, sum(counts[category] >= RARE_BELOW for category in ranked[:MOST_CATEGORIES]))
+    rare = ranked[kept : kept + MOST_RARE]
+    return CategoryColumn(name, tuple(in_natural_order(ranked[:kept])), tuple(sorted(rare)))
