@@ -1,0 +1,1 @@
+"""Oblique trees and forests, trained by alternating optimisation (TAO and FAO)."""

@@ -1,0 +1,58 @@
+"""How the hot loops are compiled, and the inner product that they all share."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 8
+"""Rows are padded with zeros to a multiple of this, so that `dot` needs no loop for a remainder."""
+
+# Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off.
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+
+
+def padded(matrix: np.ndarray) -> np.ndarray:
+    """A C-ordered float32 matrix with these columns first, and as many zero columns as `dot` needs."""
+    rows, columns = matrix.shape
+    if columns and columns % LANES == 0:
+        return np.require(matrix, np.float32, "CW")
+    wide = np.zeros((rows, (columns // LANES + 1) * LANES), np.float32)
+    wide[:, :columns] = matrix
+    return wide
+
+
+@intrinsic
+def _dot(typing: Any, a: Any, i: Any, b: Any, j: Any) -> Any:
+    if any(matrix.dtype != numba.float32 or matrix.layout != "C" for matrix in (a, b)):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = ir.VectorType(ir.FloatType(), LANES)
+        rows = []
+        for place in (0, 2):
+            matrix = context.make_array(signature.args[place])(context, builder, arguments[place])
+            width = builder.extract_value(matrix.shape, 1)
+            first = builder.gep(matrix.data, [builder.mul(arguments[place + 1], width)])
+            rows.append(builder.bitcast(first, block.as_pointer()))
+        total = cgutils.alloca_once_value(builder, ir.Constant(block, None))
+        with cgutils.for_range(builder, builder.udiv(width, width.type(LANES))) as loop:
+            factors = [builder.load(builder.gep(row, [loop.index]), align=4) for row in rows]
+            builder.store(builder.fadd(builder.load(total), builder.fmul(*factors)), total)
+        lanes, half = builder.load(total), LANES // 2
+        while half:
+            partners = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [k ^ half for k in range(LANES)])
+            lanes, half = builder.fadd(lanes, builder.shuffle_vector(lanes, lanes, partners)), half // 2
+        return builder.extract_element(lanes, ir.IntType(32)(0))
+
+    return numba.float32(a, numba.intp, b, numba.intp), emit
+
+
+dot: Any = _dot
+"""`dot(a, i, b, j)` is `a[i] @ b[j]` for two `padded` matrices, inside a kernel.
+
+LLVM leaves a plain loop over a dozen columns scalar, and this is where training spends its time.
+"""

@@ -1,0 +1,1 @@
+"""Ways to make a forest of TAO trees, as plain functions over a standardised matrix."""

@@ -1,0 +1,162 @@
+"""What every ensemble method is given, and what it returns."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (numba calls its BLAS, which must be loaded before it can be limited)
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from training.trees.engine.losses import LinearSquaredError, Misclassification, Quadratic, TreeLoss
+from training.trees.engine.tao import TreeSettings
+from training.trees.engine.tree import Tree
+
+Link = Literal["average", "vote", "median", "sum", "softmax"]
+Member = TypeVar("Member")
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: np.ndarray
+    """`padded` float32 [rows, terms], standardised, with no NaN."""
+    targets: np.ndarray
+    """int64 class numbers, or standardised float64 values."""
+    weights: np.ndarray
+    n_classes: int
+    """0 for regression."""
+
+    def take(self, rows: np.ndarray) -> "Problem":
+        return Problem(self.x[rows], self.targets[rows], self.weights[rows], self.n_classes)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Each method reads the fields that apply to it."""
+
+    tree: TreeSettings
+    n_estimators: int = 1
+    """Trees, or rounds of boosting."""
+    leaf_penalty: float = 1.0
+    """μ, on the squares of summed leaves and of linear leaves' slopes."""
+    linear_leaves: bool = False
+    subsample: float = 1.0
+    learning_rate: float = 1.0
+    tree_per_class: bool = False
+    n_forests: int = 1
+    passes: int = 0
+
+    def loss(self, problem: Problem) -> TreeLoss:
+        """The loss of a tree that predicts the target by itself."""
+        if problem.n_classes:
+            return Misclassification(problem.targets, problem.weights, problem.n_classes)
+        if self.linear_leaves:
+            return LinearSquaredError(problem.x, problem.targets, problem.weights, self.leaf_penalty)
+        return Quadratic.squared_error(problem.targets, problem.weights)
+
+
+@dataclass
+class Ensemble:
+    link: Link
+    trees: list[Tree] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    outputs: list[int | None] = field(default_factory=list)
+    """For each tree, the one class that it scores, or None for all outputs."""
+    base: np.ndarray | None = None
+    """What summed leaves are added to."""
+    curve: list[float] = field(default_factory=list)
+    """The method's objective per training row, by iteration."""
+
+    def add(self, tree: Tree, weight: float = 1.0, output: int | None = None) -> None:
+        self.trees.append(tree)
+        self.weights.append(weight)
+        self.outputs.append(output)
+
+
+@dataclass(frozen=True)
+class Run:
+    """How one fit is carried out. Only `seed`, and a deadline that passes, change the model."""
+
+    seed: int
+    n_jobs: int | None = None
+    deadline: float | None = None
+    """On `time.monotonic`'s clock."""
+    advance: Callable[[str], None] | None = None
+    """Counts one step of a progress bar."""
+
+    def seeds(self, count: int) -> list[int]:
+        return np.random.default_rng(self.seed).integers(2**31 - 1, size=count).tolist()
+
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    def report(self, objective: float) -> None:
+        if self.advance:
+            self.advance(f"objective {objective:.4g}")
+
+    def each(self, fit: Callable[..., Member], tasks: Sequence[tuple[Any, ...]]) -> Iterator[Member]:
+        """`fit(*task, run)` for each task, in order, each with a seed of its own.
+
+        Threads do the work unless an outer `joblib.parallel_config` names another backend.
+        """
+
+        def calls() -> Iterator[Any]:
+            for task, seed in zip(tasks, self.seeds(len(tasks)), strict=True):
+                # Another machine's clock differs, so a task is told how long it has, not when to stop.
+                seconds = None if self.deadline is None else self.deadline - time.monotonic()
+                yield delayed(_fit_member)(fit, task, seed, seconds)
+
+        with one_blas_thread:
+            workers = Parallel(self.n_jobs, prefer="threads", return_as="generator", pre_dispatch="n_jobs")
+            yield from workers(calls())
+
+    def some(self, fit: Callable[..., Member], task: tuple[Any, ...], most: int) -> Iterator[Member]:
+        """Like `each` with one task over and over; past the deadline, only the first is carried out."""
+        tasks = [(fit, task, place == 0) for place in range(most)]
+        return (member for member in self.each(_fit_in_time, tasks) if member is not None)
+
+
+def _fit_member(
+    fit: Callable[..., Member], task: tuple[Any, ...], seed: int, seconds: float | None
+) -> Member:
+    with one_blas_thread:
+        return fit(*task, Run(seed, 1, None if seconds is None else time.monotonic() + seconds))
+
+
+def _fit_in_time(fit: Callable[..., Member], task: tuple[Any, ...], needed: bool, run: Run) -> Member | None:
+    return fit(*task, run) if needed or not run.out_of_time() else None
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class _OneBlasThread(AbstractContextManager[None]):
+    """The products here are small, and sums split over threads would round differently by machine.
+
+    The limit is the whole process's, so it is lifted only when the last of its users leaves.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
