@@ -1,9 +1,9 @@
 """Which of the given names is which of a model's columns."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
+from glasswood.columns.cells import folded
 from glasswood.errors import InputError, nearest_hint, quoted
 
 Places = tuple[int | None, ...]
@@ -11,11 +11,6 @@ Places = tuple[int | None, ...]
 
 _MOST_NAMED = 5
 _MOST_COMPARED = 2000
-
-
-def folded_name(name: str) -> str:
-    """A name without its letter case, the spaces round it, or its way of composing accents."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def bind(wanted: Sequence[str], given: Sequence[str]) -> Places:
@@ -26,18 +21,18 @@ def bind(wanted: Sequence[str], given: Sequence[str]) -> Places:
         if name in claimed:
             exact[name].append(place)
         else:
-            loose[folded_name(name)].append(place)
+            loose[folded(name)].append(place)
     for name in wanted:
         if name not in exact:
-            rivals[folded_name(name)].append(name)
+            rivals[folded(name)].append(name)
 
     places: list[int | None] = []
     for name in wanted:
-        found = exact.get(name) or loose.get(folded_name(name), [])
+        found = exact.get(name) or loose.get(folded(name), [])
         if len(found) > 1:
             spelled = " and ".join(quoted(given[place]) for place in found[:_MOST_NAMED])
             raise _ambiguous(f"column {quoted(name)} is given more than once, as {spelled}; rename one", name)
-        if found and name not in exact and len(same := rivals[folded_name(name)]) > 1:
+        if found and name not in exact and len(same := rivals[folded(name)]) > 1:
             either = " or ".join(map(quoted, same))
             raise _ambiguous(f"column {quoted(given[found[0]])} could be {either}; spell it exactly", name)
         places.append(found[0] if found else None)

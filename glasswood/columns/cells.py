@@ -2,10 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Literal
 
@@ -51,7 +52,7 @@ def number_pattern(decimal: str, thousands: str | None) -> str:
         # Groups of two, before the last of three, are Indian: 12,34,567.
         indian = f"[1-9][0-9]?(?:{mark}[0-9]{{2}})+{mark}[0-9]{{3}}"
         whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+|{indian})"
-    return f"^[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]{{1,9}})?$"
+    return f"^[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
 
 
 @cache
@@ -69,7 +70,15 @@ def plain_number(text: str, style: CellStyle = PLAIN) -> str | None:
 def exact_number(text: str, style: CellStyle = PLAIN) -> Decimal | None:
     """The number that trimmed `text` spells, with every digit kept: long codes must stay distinct."""
     plain = plain_number(text, style)
-    return None if plain is None else Decimal(plain)
+    try:
+        return None if plain is None else Decimal(plain)
+    except InvalidOperation:  # an exponent of twenty digits
+        return None
+
+
+def folded(text: str) -> str:
+    """Without letter case, outer spaces, or the difference between look-alike forms of a character."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def native(cell: object) -> object:
@@ -98,7 +107,7 @@ def native(cell: object) -> object:
 def spelling(cell: object) -> str | None:
     """A native cell as a category's name, so that `3`, `3.0` and `"3"` meet; None for a list or the like."""
     if isinstance(cell, str):
-        return cell.strip()
+        return unicodedata.normalize("NFC", cell.strip())
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if isinstance(cell, float):
@@ -117,7 +126,7 @@ class Missing:
         trimmed = {"", *(marker.strip() for marker in markers)}
         self.spellings = frozenset(form for text in trimmed for form in (text, text.lower(), text.upper()))
         """Missing in any column. Mixed case is left out, so that `Na` can be sodium."""
-        self.folded = frozenset(text.casefold() for text in trimmed)
+        self.folded = frozenset(map(folded, trimmed))
         """Missing unless the column has a category of that name."""
         self.numbers = frozenset(float(plain) for text in trimmed if (plain := plain_number(text)))
         """Markers such as -999, which a typed file holds as numbers."""

@@ -11,7 +11,7 @@ from math import inf, isinf, nan
 import numpy as np
 from numpy.typing import NDArray
 
-from glasswood.columns.cells import TRUTH, CellStyle, Missing, exact_number, native, plain_number, spelling
+from glasswood.columns.cells import TRUTH, CellStyle, Missing, exact_number, folded, native, plain_number, spelling
 from glasswood.columns.dates import microseconds, needs_order, parse_date
 from glasswood.columns.kinds import RARE, UNSEEN, BooleanColumn, CategoryColumn, Column, NumberColumn
 
@@ -44,8 +44,7 @@ class NumberDecoder(Decoder):
             text = cell.strip()
             cell = plain_number(text, style)
             if cell is None:
-                folded = text.casefold()
-                return nan if folded in self.missing.folded or folded == "nan" else BAD
+                return nan if folded(text) in self.missing.folded or text.lower() == "nan" else BAD
         elif cell is None:
             return nan
         elif isinstance(cell, bool) or not isinstance(cell, int | float | Decimal):
@@ -81,7 +80,7 @@ class CategoryDecoder(Decoder):
         self._loose: dict[Hashable, float] = {}
         two_truths = sorted(TRUTH.get(name.casefold(), -1) for name in codes) == [0, 1]
         for name, code in codes.items():
-            keys: list[Hashable] = [name.casefold(), exact_number(name)]
+            keys: list[Hashable] = [folded(name), exact_number(name)]
             if two_truths:
                 truth = TRUTH[name.casefold()]
                 keys += [Decimal(truth), *(word for word, meaning in TRUTH.items() if meaning == truth)]
@@ -99,11 +98,11 @@ class CategoryDecoder(Decoder):
             return BAD
         if (code := self._exact.get(text)) is not None:
             return code
-        folded = text.casefold()
-        if (code := self._loose.get(folded)) is not None:
+        loose = folded(text)
+        if (code := self._loose.get(loose)) is not None:
             return code
         number = exact_number(text, style) if isinstance(cell, str) else exact_number(text)
-        if folded in self.missing.folded or (number is not None and float(number) in self.missing.numbers):
+        if loose in self.missing.folded or (number is not None and float(number) in self.missing.numbers):
             return nan
         return self._loose.get(number, UNSEEN)
 
@@ -127,7 +126,7 @@ class DateDecoder(Decoder):
         text = spelling(cell)
         if text is None:
             return BAD
-        if text.casefold() in self.missing.folded:
+        if folded(text) in self.missing.folded:
             return nan
         moment = parse_date(text, style.date_order)
         return BAD if moment is None else moment

@@ -12,7 +12,7 @@ import msgspec
 Label = bool | int | float | str
 DateField = Literal["days", "month", "day", "weekday", "hour"]
 
-DEFAULT_MISSING = ("NA", "N/A", "NaN", "null", "?")
+DEFAULT_MISSING = ("NA", "N/A", "NaN", "null", "?", "#N/A")
 """Text that means missing, besides an empty cell."""
 
 RARE = -1

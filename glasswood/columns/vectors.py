@@ -30,8 +30,6 @@ def as_arrow(cells: Any) -> pa.Array:
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     if isinstance(cells, pa.ExtensionArray):
         cells = cells.storage
-    if pa.types.is_dictionary(cells.type):
-        cells = as_arrow(cells.dictionary).take(cells.indices)
     if pa.types.is_string_view(cells.type):
         return cells.cast(pa.large_string())
     return cells.cast(pa.float32()) if pa.types.is_float16(cells.type) else cells
@@ -51,18 +49,23 @@ def is_moment(kind: pa.DataType) -> bool:
 
 def distinct(cells: pa.Array) -> tuple[list[object], NDArray[np.intp]]:
     """The different values, None among them, and each cell's place in that list."""
+    if pa.types.is_dictionary(cells.type):
+        values, places = distinct(as_arrow(cells.dictionary))
+        return [*values, None], np.append(places, len(values))[_indices(cells)]
     if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
         return cells.to_pylist(), np.arange(len(cells))
     encoded = cells.dictionary_encode(null_encoding="encode")
-    values = encoded.dictionary
-    if pa.types.is_float32(values.type):
-        values = values.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
-    return values.to_pylist(), encoded.indices.to_numpy()
+    found = encoded.dictionary
+    if pa.types.is_float32(found.type):
+        found = found.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
+    return found.to_pylist(), encoded.indices.to_numpy()
 
 
 def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.float64]:
     """What `decoder.decode` gives for each cell of an Arrow or NumPy array."""
     cells = as_arrow(cells)
+    if pa.types.is_dictionary(cells.type):
+        return np.append(decode_vector(decoder, cells.dictionary, style), np.nan)[_indices(cells)]
     values = None
     if isinstance(decoder, NumberDecoder):
         if is_number(cells.type):
@@ -86,6 +89,11 @@ def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.
 def _each_distinct(decoder: Decoder, cells: pa.Array, style: CellStyle) -> NDArray[np.float64]:
     values, places = distinct(cells)
     return np.array(decoder.decode_all(values, style), np.float64)[places]
+
+
+def _indices(cells: pa.DictionaryArray) -> NDArray[np.intp]:
+    """With the place just past the dictionary for null."""
+    return cells.indices.cast(pa.int64()).fill_null(len(cells.dictionary)).to_numpy()
 
 
 def _floats(cells: pa.Array) -> NDArray[np.float64]:

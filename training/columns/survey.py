@@ -60,7 +60,7 @@ class Survey:
         texts, places = self.spelled
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
-            if text is not None:
+            if text is not None and count:
                 counts[text] += count
         return counts
 
@@ -155,7 +155,7 @@ class Survey:
         cell = self.cells[row] if texts[places[row]] is None else texts[places[row]]
         others = f" (and {len(odd) - 1:,} more rows have no {kind})" if len(odd) > 1 else ""
         return InputError(
-            f"column {quoted(self.name)} holds {kind}s, but row {row} has {quoted(cell)}{others}; mend it, "
-            "name it with --na if it means missing, or make the column --categorical",
+            f"column {quoted(self.name)} holds {kind}s, but row {row} (from 0) has {quoted(cell)}{others}; "
+            "mend it, name it with --na if it means missing, or make the column --categorical",
             [{"code": f"not_a_{kind}", "row": row, "column": self.name}],
         )
