@@ -1,0 +1,48 @@
+"""Glasswood's estimators, which follow scikit-learn, and `export`, which saves one as a model folder."""
+
+from typing import TYPE_CHECKING
+
+from glasswood.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from training.networks.dtn import DTNClassifier
+    from training.networks.soft_tree import SoftTreeClassifier
+    from training.saving.export import export
+    from training.trees.estimators import (
+        AdaBoostTAOClassifier,
+        AdaBoostTAORegressor,
+        BaggedTAOClassifier,
+        BaggedTAORegressor,
+        FAOClassifier,
+        FAORegressor,
+        GradientBoostedTAOClassifier,
+        GradientBoostedTAORegressor,
+        TAOClassifier,
+        TAORegressor,
+    )
+
+__all__ = [
+    "AdaBoostTAOClassifier",
+    "AdaBoostTAORegressor",
+    "BaggedTAOClassifier",
+    "BaggedTAORegressor",
+    "DTNClassifier",
+    "FAOClassifier",
+    "FAORegressor",
+    "GradientBoostedTAOClassifier",
+    "GradientBoostedTAORegressor",
+    "SoftTreeClassifier",
+    "TAOClassifier",
+    "TAORegressor",
+    "export",
+]
+
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "training.networks.dtn": ["DTNClassifier"],
+        "training.networks.soft_tree": ["SoftTreeClassifier"],
+        "training.saving.export": ["export"],
+        "training.trees.estimators": [name for name in __all__ if "AO" in name],
+    },
+)

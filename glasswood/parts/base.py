@@ -46,6 +46,8 @@ class Part(ABC):
     """Its name in model.json."""
     file: ClassVar[str]
     """The one file that holds all of a model's parts of this kind."""
+    spreads: ClassVar[bool] = False
+    """Whether it emits `SpreadLayer`s, in which members have equally many nodes, rather than `HardLayer`s."""
 
     terms: tuple[Term, ...]
 

@@ -8,6 +8,7 @@ A family supplies `_needs_search`, `_search`, `_fit_settled` and `_answer`, and 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -37,21 +38,15 @@ _KEPT_ROWS = 200_000
 
 
 def whole(least: int, most: int) -> Limit:
-    return (
-        f"a whole number from {least} to {most}",
-        lambda value: (
-            isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
-        ),
-    )
+    return f"a whole number from {least} to {most}", partial(_within, Integral, least, most)
 
 
 def number(least: float, most: float) -> Limit:
-    return (
-        f"a number from {least:g} to {most:g}",
-        lambda value: (
-            isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
-        ),
-    )
+    return f"a number from {least:g} to {most:g}", partial(_within, Real, least, most)
+
+
+def _within(kind: Any, least: float, most: float, value: Any) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool) and least <= value <= most
 
 
 def one_of(*choices: Any) -> Limit:
@@ -83,6 +78,7 @@ class TableEstimator(BaseEstimator, ABC):
 
     _limits: ClassVar[Mapping[str, Limit]] = {}
 
+    target_name_: str | None = None
     validation_fraction: float
     random_state: Any
     verbose: bool
@@ -125,6 +121,8 @@ class TableEstimator(BaseEstimator, ABC):
             None if groups is None else np.asarray(groups),
         )
         self.fit_coded(columns, DEFAULT_MISSING, rows)
+        name = getattr(y, "name", None)
+        self.target_name_ = name if name and isinstance(name, str) else None
         if inputs.has_names(table):
             self.feature_names_in_ = np.array([column.name for column in columns], dtype=object)
         else:
@@ -208,7 +206,7 @@ class TableEstimator(BaseEstimator, ABC):
     def _calibrates(self) -> bool:
         return False
 
-    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:  # noqa: B027
+    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
         """Only a classifier has anything to calibrate."""
 
     def _usable(self, rows: Rows) -> Rows:
@@ -256,7 +254,7 @@ class TableEstimator(BaseEstimator, ABC):
 
 class TableClassifier(ClassifierMixin, TableEstimator):
     class_weight: Any
-    calibrate: bool
+    calibrate: bool | None
 
     def encode_targets(self, targets: np.ndarray) -> np.ndarray:
         self.classes_, numbers = inputs.class_numbers(targets)
@@ -295,7 +293,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         )
 
     def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
-        if self.calibrate:
+        if self._calibrates:
             self.calibrator_ = fit_calibrator(
                 answers, valid.targets, valid.weights, self._class_weights(rows)
             )

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: serve test lint bench-setup models schemas
+
+serve: $(VENV)/.serves
+	$(BIN)/glasswood serve models
+
+test: $(VENV)/.develops
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.develops
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench-setup: $(VENV)/.develops
+	$(INSTALL) --editable '.[bench]'
+
+# Each example model gains a version, which becomes current.
+models: $(VENV)/.develops
+	$(BIN)/glasswood train models/penguins.csv --target species --out models/penguins \
+		--model dtn-s --set width=16 --set members=1 --device cpu
+
+schemas: $(VENV)/.serves
+	$(BIN)/python -m glasswood.store.schema > glasswood/schemas/model.schema.json
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.serves: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.develops: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[train,dask,dev]'
+	touch $@

@@ -1,0 +1,105 @@
+"""`glasswood inspect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from glasswood.cli.console import say, say_json, say_metrics, say_table
+from glasswood.errors import ModelError
+from glasswood.store.versions import current_version, identify, list_versions, locate
+
+if TYPE_CHECKING:
+    from glasswood.explain.nodes import NodeProfile
+
+_MOST_LISTED = 8
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.option("--layer", type=int, help="Show the profiles of this layer's nodes. The first layer is 1.")
+@click.option("--node", "nodes", type=int, multiple=True, help="With --layer, only this node. Repeatable.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: bool) -> None:
+    """Show a model's columns, size, scores, versions and rules, or its nodes."""
+    import msgspec
+
+    from glasswood.describe import describe, rules
+    from glasswood.explain.nodes import node_profiles
+    from glasswood.store.stored import read_model
+
+    if nodes and layer is None:
+        raise click.UsageError("--node needs --layer, since node ids count from 0 in each layer")
+    folder = locate(model)
+    stored = read_model(folder)
+    name, version = identify(folder)
+    facts = {"name": name, "version": version, **_versions(folder, version), **describe(stored)}
+    facts |= {"bytes": sum(path.stat().st_size for path in folder.iterdir()), "rules": rules(stored)}
+    profiles = None if layer is None else node_profiles(stored, layer, nodes or None)
+    if as_json:
+        say_json(facts if profiles is None else facts | {"nodes": msgspec.to_builtins(profiles)})
+    elif profiles is None:
+        _say_model(facts)
+    else:
+        for profile in profiles:
+            _say_node(profile, facts["classes"])
+
+
+def _versions(folder: Path, version: int) -> dict[str, Any]:
+    if not version:
+        return {"versions": [], "current": None}
+    parent = folder.absolute().parent
+    try:
+        current = current_version(parent)
+    except ModelError:
+        current = None
+    return {"versions": list_versions(parent), "current": current}
+
+
+def _listed(values: list[Any]) -> str:
+    more = len(values) - _MOST_LISTED
+    return ", ".join(map(str, values[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
+
+
+def _say_model(facts: dict[str, Any]) -> None:
+    say(f"{facts['name']}, version {facts['version']}: {facts['task']} of {facts['target'] or 'its target'}")
+    say(f"Trained {facts['created']} on {facts['rows']:,} rows by {facts['estimator']}")
+    if facts["versions"]:
+        marked = [f"{number}{' (current)' * (number == facts['current'])}" for number in facts["versions"]]
+        say(f"Versions: {', '.join(marked)}")
+    if facts["classes"]:
+        say(f"Classes: {_listed(facts['classes'])}")
+    if facts["threshold"] is not None:
+        say(f"Positive class: {facts['positive']}, from a probability of {facts['threshold']:.4g}")
+    for part in facts["parts"]:
+        weight = f", weight {part['weight']:.2f}" * (len(facts["parts"]) > 1)
+        say(f"Model: {part['summary']}, {part['parameters']:,} parameters{weight}")
+    say(f"Nodes by layer: {_listed(facts['layers'])}; {facts['bytes'] / 1e6:.2f} MB on disk")
+    say()
+    say_table(["column", "kind", "missing", "values"], map(_column_row, facts["columns"]))
+    if scores := facts["scores"]:
+        say()
+        say(f"Held-out scores ({scores['method']}, {scores['rows']:,} rows):")
+        say_metrics(scores["metrics"])
+    if facts["rules"]:
+        say()
+        for line in facts["rules"]:
+            say(line)
+
+
+def _column_row(column: dict[str, Any]) -> list[str]:
+    values = (
+        f"{column['min']} to {column['max']}" if "min" in column else _listed(column.get("categories", []))
+    )
+    return [column["name"], column["kind"], f"{column['missing']:.1%}", values]
+
+
+def _say_node(profile: "NodeProfile", classes: list[Any]) -> None:
+    if profile.class_mix is None:
+        outcome = f"mean {profile.mean:.6g}"
+    else:
+        commonest = sorted(zip(profile.class_mix, classes, strict=True), key=lambda pair: -pair[0])[:3]
+        outcome = ", ".join(f"{label} {share:.0%}" for share, label in commonest)
+    say(f"Layer {profile.layer}, node {profile.node}: {profile.share:.1%} of the training rows; {outcome}")
+    for mark in profile.columns:
+        say(f"  {mark.text}")

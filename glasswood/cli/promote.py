@@ -1,0 +1,23 @@
+"""`glasswood promote`."""
+
+from pathlib import Path
+
+import click
+
+from glasswood.cli.console import say
+from glasswood.store.versions import locate, set_current
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("version", type=click.IntRange(min=1))
+def promote(folder: Path, version: int) -> None:
+    """Make a version current: a release or a roll-back.
+
+    The version is checked first. A running server picks it up by itself.
+    """
+    from glasswood.store.stored import read_model
+
+    read_model(locate(folder, version))
+    set_current(folder, version)
+    say(f"Version {version} of {folder} is now current.")

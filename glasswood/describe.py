@@ -1,0 +1,65 @@
+"""A model in plain data, for `inspect`, the server and its page."""
+
+from typing import Any
+
+import msgspec
+
+from glasswood.columns.kinds import Column, DateColumn
+from glasswood.explain.warnings import in_own_units
+from glasswood.predict.classes import label_text
+from glasswood.store.stored import StoredModel
+
+
+def describe(model: StoredModel) -> dict[str, Any]:
+    manifest, blend = model.manifest, model.blend
+    return {
+        "task": manifest.task,
+        "target": manifest.target,
+        "classes": list(manifest.classes),
+        "positive": None if manifest.positive is None else manifest.classes[manifest.positive],
+        "threshold": manifest.threshold,
+        "columns": [_column(model, place, column) for place, column in enumerate(manifest.columns)],
+        "missing": list(manifest.missing),
+        "parts": [
+            {"kind": part.kind, "weight": weight, "summary": part.summary(), "parameters": part.n_parameters}
+            for weight, part in zip(blend.weights, blend.parts, strict=True)
+        ],
+        "layers": blend.layer_sizes,
+        "calibrated": manifest.calibrator is not None,
+        "rows": manifest.profiles.rows,
+        "scores": msgspec.to_builtins(manifest.scores),
+        "estimator": manifest.training.estimator,
+        "settings": manifest.training.settings,
+        "created": manifest.training.created,
+    }
+
+
+def rules(model: StoredModel) -> list[str]:
+    """The model as lines of text, if it is one small tree."""
+    if len(model.blend.parts) > 1:
+        return []
+    return model.blend.parts[0].rules(model.features, [label_text(label) for label in model.manifest.classes])
+
+
+def example_row(model: StoredModel) -> dict[str, Any]:
+    """A row that the model accepts: each column's median or commonest value."""
+    return {column["name"]: column["typical"] for column in describe(model)["columns"]}
+
+
+def _column(model: StoredModel, place: int, column: Column) -> dict[str, Any]:
+    first = next(index for index, feature in enumerate(model.features) if feature.column == place)
+    feature, profile = model.features[first], model.manifest.profiles.features[first]
+    kind = column.__struct_config__.tag
+    facts: dict[str, Any] = {"name": column.name, "kind": kind, "missing": profile.missing, "typical": None}
+    if feature.categories is not None:
+        values: list[Any] = [False, True] if kind == "boolean" else list(feature.categories)
+        facts["categories"] = values
+        if values:
+            facts["typical"] = max(zip(profile.frequencies, values, strict=False), key=lambda pair: pair[0])[
+                1
+            ]
+    elif profile.quantiles and feature.field in (None, "days"):
+        for name, at in (("min", 0), ("typical", len(profile.quantiles) // 2), ("max", -1)):
+            text = in_own_units(feature, profile.quantiles[at], 7)
+            facts[name] = text if isinstance(column, DateColumn) else float(text)
+    return facts

@@ -1,0 +1,95 @@
+"""What a node stands for: the training rows that it holds, told in the user's own columns."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from glasswood.columns.kinds import RARE, DateField
+from glasswood.errors import InputError, quoted
+from glasswood.explain.warnings import in_own_units
+from glasswood.store.nodes import Trait
+from glasswood.store.stored import StoredModel
+
+
+class Mark(msgspec.Struct, omit_defaults=True):
+    """One way in which a node's rows differ from all rows.
+
+    By `kind`, the means are of the column's `value`, or are the share of rows where it `equals` `category`,
+    is one of the pooled `rare` categories, or is `missing`.
+    """
+
+    column: str
+    kind: Literal["value", "equals", "rare", "missing"]
+    mean: float
+    overall: float
+    shift: float
+    """`mean` less `overall`, in standard deviations."""
+    text: str
+    category: str | None = None
+    field: DateField | None = None
+
+
+class NodeProfile(msgspec.Struct, omit_defaults=True):
+    layer: int
+    node: int
+    share: float
+    """The share of the training rows that its own tree or network sends here."""
+    membership: float
+    """The rows' mean membership: `share` times the member's weight. It sums to 1 over a layer."""
+    columns: list[Mark]
+    class_mix: list[float] | None = None
+    mean: float | None = None
+    """For a regression, the mean target."""
+
+
+def node_profiles(model: StoredModel, layer: int, nodes: Iterable[int] | None = None) -> list[NodeProfile]:
+    """The profiles of these nodes, or all, of a layer; the first layer is 1."""
+    if not 1 <= layer <= model.blend.n_layers:
+        message = f"there is no layer {layer}; the layers are 1 to {model.blend.n_layers}"
+        raise InputError(message, [{"code": "unknown_layer"}])
+    distinct, stored = model.blend.layer_nodes(layer - 1), model.nodes
+    profiles = []
+    for node in range(len(distinct)) if nodes is None else nodes:
+        if not 0 <= node < len(distinct):
+            message = f"layer {layer} has no node {quoted(node)}; its nodes are 0 to {len(distinct) - 1}"
+            raise InputError(message, [{"code": "unknown_node"}])
+        place = distinct[node]
+        marks = zip(stored.marks[place].tolist(), stored.mark_means[place].tolist(), strict=True)
+        profile = NodeProfile(
+            layer,
+            int(node),
+            _short(stored.share[place]),
+            _short(stored.membership[place]),
+            [_mark(model, stored.traits[trait], mean) for trait, mean in marks if trait >= 0],
+        )
+        if model.manifest.classes:
+            profile.class_mix = [_short(share) for share in stored.outcome[place]]
+        else:
+            profile.mean = _short(stored.outcome[place, 0])
+        profiles.append(profile)
+    return profiles
+
+
+def _short(number: float) -> float:
+    """Without the digits that float32 does not hold."""
+    return float(f"{number:.7g}")
+
+
+def _mark(model: StoredModel, trait: Trait, mean: float) -> Mark:
+    feature = model.features[trait.feature]
+    name, shift = model.manifest.columns[feature.column].name, _short((mean - trait.mean) / trait.spread)
+    here, overall = _short(mean), _short(trait.mean)
+    if trait.kind == "value":
+        means = f"{in_own_units(feature, mean, 4)} against {in_own_units(feature, trait.mean, 4)} overall"
+        text = f"{feature.name} is {'high' if shift > 0 else 'low'}: {means}"
+        return Mark(
+            name, "value", here + feature.offset, overall + feature.offset, shift, text, field=feature.field
+        )
+    shares = f"in {mean:.0%} of its rows, against {trait.mean:.0%} overall"
+    if trait.kind == "missing":
+        return Mark(name, "missing", here, overall, shift, f"{name} is missing {shares}")
+    if trait.category == RARE or feature.categories is None:
+        return Mark(name, "rare", here, overall, shift, f"{name} is a rare category {shares}")
+    category = feature.categories[trait.category]
+    return Mark(name, "equals", here, overall, shift, f"{name} is {category} {shares}", category)

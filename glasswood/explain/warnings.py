@@ -1,0 +1,77 @@
+"""Cells that the model answers for, though training saw nothing like them."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from glasswood.columns.coded import Coded
+from glasswood.columns.kinds import RARE, Feature
+from glasswood.errors import quoted
+from glasswood.store.manifest import Profiles
+
+_MARGIN = 0.5  # of the training range, on each side: near enough to catch kilograms given for grams
+
+
+class CellWarning(msgspec.Struct):
+    code: str
+    """`unseen_category` or `out_of_range`."""
+    column: str
+    message: str
+
+
+def usual_range(features: Sequence[Feature], profiles: Profiles) -> tuple[np.ndarray, np.ndarray]:
+    """float32 [features] twice: the least and the greatest coded value that earn no warning."""
+    low, high = np.full(len(features), -np.inf), np.full(len(features), np.inf)
+    for place, (feature, profile) in enumerate(zip(features, profiles.features, strict=True)):
+        if feature.categories is not None:
+            low[place] = RARE
+        elif profile.quantiles and feature.field in (None, "days"):
+            least, greatest = profile.quantiles[0], profile.quantiles[-1]
+            if least < greatest:  # a model cannot depend on a constant, so no value of it is unusual
+                margin = _MARGIN * (greatest - least)
+                low[place], high[place] = least - margin, greatest + margin
+    return low.clip(-3.4e38).astype(np.float32), high.clip(max=3.4e38).astype(np.float32)
+
+
+class Warner:
+    """Words the warnings for the rows that the graph has marked."""
+
+    def __init__(self, names: Sequence[str], features: Sequence[Feature], profiles: Profiles) -> None:
+        self._names, self._features, self._profiles = names, features, profiles
+        self._low, self._high = usual_range(features, profiles)
+
+    def warnings(self, coded: Coded, unusual: np.ndarray) -> dict[int, list[CellWarning]]:
+        found: dict[int, list[CellWarning]] = {}
+        rows = unusual.nonzero()[0]
+        if len(rows):
+            values = coded.features[rows]
+            among, places = np.nonzero((values < self._low) | (values > self._high))
+            for row, place in zip(rows[among].tolist(), places.tolist(), strict=True):
+                found.setdefault(row, []).append(
+                    self._warning(place, coded.cell(row, self._features[place].column))
+                )
+        return found
+
+    def _warning(self, place: int, cell: object) -> CellWarning:
+        feature = self._features[place]
+        name = self._names[feature.column]
+        if feature.categories is not None:
+            treatment = "like its rare categories" if feature.pooled else "as missing"
+            message = (
+                f"column {quoted(name)}: {quoted(cell)} was not seen in training; it is treated {treatment}"
+            )
+            return CellWarning("unseen_category", name, message)
+        quantiles = self._profiles.features[place].quantiles
+        least, greatest = (in_own_units(feature, value) for value in (quantiles[0], quantiles[-1]))
+        shown = quoted(cell if isinstance(cell, str | int | float) else str(cell))
+        message = f"column {quoted(name)}: {shown} is far outside the training range, {least} to {greatest}"
+        return CellWarning("out_of_range", name, message)
+
+
+def in_own_units(feature: Feature, value: float, digits: int = 6) -> str:
+    """A coded number as the user would write it."""
+    if feature.field == "days":
+        return str(np.datetime64(int(np.clip(np.floor(value + feature.offset), -1e9, 1e9)), "D"))
+    rounded = float(f"{value:.{digits}g}") + feature.offset
+    return f"{rounded:.15g}"

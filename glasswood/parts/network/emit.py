@@ -1,0 +1,108 @@
+"""Compiles a network. Rows stay on the last axis, so that every operator runs over long contiguous lines.
+
+scores = weights @ terms                 one product for each run of like layers
+mass   = scores² or exp(scores)          [layers · members, fan, nodes, rows]
+total  = Σ mass over the fan
+then, layer by layer:
+membership = scatter(mass · (membership / total))      [members, 1, nodes, rows]
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glasswood.graph.builder import GraphBuilder, Operand, Tensor, floats, ints
+from glasswood.parts.base import Emitted, SpreadLayer
+from glasswood.parts.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
+
+_NEVER = -1e30  # a softmax score whose exp is 0 beside any real one
+
+
+def emit_network(graph: GraphBuilder, transitions: Sequence[Transition], terms: Tensor) -> Emitted:
+    members = len(transitions[0].weights)
+    # A line of ones carries the biases through the product, which saves a pass over the scores.
+    terms = graph.op("Pad", terms, ints([0, 0, 1, 0]), floats(1))
+    *inner, classifier = transitions
+    constant_leaves = classifier.weights.shape[-1] == 0
+    scored = inner if constant_leaves else transitions
+    edges = [pair for _, run in groupby(scored, _likeness) for pair in _emit_edges(graph, list(run), terms)]
+
+    membership: Operand = floats(1 / members)
+    layers = []
+    for transition, (mass, total) in zip(inner, edges, strict=False):
+        flow = graph.op("Mul", mass, graph.op("Div", membership, total))
+        membership = _emit_scatter(graph, transition, flow)
+        layers.append(SpreadLayer(graph.reshape(membership, members * transition.width, -1)))
+
+    if constant_leaves:
+        leaves = classifier.shares(np.zeros((1, 0))).reshape(-1, classifier.width)
+        answer = graph.op("MatMul", floats(leaves.T), layers[-1].membership)
+    else:
+        mass, total = edges[-1]
+        flow = graph.op("Mul", mass, graph.op("Div", membership, total))
+        answer = graph.reduce("Sum", flow, 2)
+        answer = (
+            graph.reduce("Sum", answer, 0) if members > 1 else graph.reshape(answer, classifier.width, -1)
+        )
+    return Emitted(graph.op("Transpose", answer), layers)
+
+
+def _likeness(transition: Transition) -> object:
+    if transition.hidden_weights is not None:
+        return transition  # equal only to itself
+    return transition.weights.shape, transition.normalisation
+
+
+def _emit_edges(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """For each of these like layers, its edges' mass [members, fan, nodes, rows] and their total by node."""
+    members = len(run[0].weights)
+    scores = _emit_scores(graph, run, terms)
+    if run[0].normalisation == "spherical":
+        exists = np.repeat([transition.targets.T != NO_EDGE for transition in run], members, axis=0)
+        floor = floats(SPHERICAL_FLOOR if exists.all() else SPHERICAL_FLOOR * exists[..., None])
+        mass = graph.op("Add", graph.op("Mul", scores, scores), floor)
+    else:
+        mass = graph.op("Exp", graph.op("Sub", scores, graph.reduce("Max", scores, 1, keep=True)))
+    total = graph.reduce("Sum", mass, 1, keep=True)
+    sizes = [members] * len(run)
+    return list(zip(graph.split(mass, sizes, 0), graph.split(total, sizes, 0), strict=True))
+
+
+def _emit_scores(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> Tensor:
+    first = run[0]
+    members, nodes, fan, _ = first.weights.shape
+    if first.hidden_weights is None or first.hidden_bias is None:
+        weights = np.concatenate([_with_bias(transition) for transition in run]).transpose(0, 2, 1, 3)
+        scores = graph.op("MatMul", weights.reshape(-1, weights.shape[-1]), terms)
+        return graph.reshape(scores, len(run) * members, fan, nodes, -1)
+    hidden = np.concatenate([first.hidden_weights, first.hidden_bias[..., None]], axis=-1)
+    units = graph.op("Relu", graph.op("MatMul", hidden.reshape(-1, hidden.shape[-1]), terms))
+    units = graph.reshape(units, members, nodes, hidden.shape[2], -1)
+    weights = _with_bias(first)
+    scores = graph.op("Add", graph.op("MatMul", weights[..., :-1], units), weights[..., -1:])
+    return graph.op("Transpose", scores, perm=[0, 2, 1, 3])
+
+
+def _with_bias(transition: Transition) -> NDArray[np.float32]:
+    """The weights with the bias as a last input, set so that an absent edge has no mass."""
+    weights = np.concatenate([transition.weights, transition.bias[..., None]], axis=-1)
+    absent = transition.targets == NO_EDGE
+    weights[:, absent] = 0
+    if transition.normalisation == "softmax":
+        weights[:, absent, -1] = _NEVER
+    return weights
+
+
+def _emit_scatter(graph: GraphBuilder, transition: Transition, flow: Tensor) -> Tensor:
+    """[members, fan, nodes, rows] to [members, 1, width, rows]: add up what arrives at each node."""
+    members, nodes, fan, _ = transition.weights.shape
+    targets = transition.targets.T.ravel()
+    if transition.is_dense:
+        arrived = flow if nodes == 1 else graph.reduce("Sum", flow, 2)
+        return graph.reshape(arrived, members, 1, fan, -1)
+    flow = graph.reshape(flow, members, 1, fan * nodes, -1)
+    if np.array_equal(np.sort(targets), np.arange(len(targets))):  # a tree: one edge into each node
+        return graph.op("Gather", flow, ints(targets.argsort()), axis=2)
+    return graph.op("MatMul", floats(np.arange(transition.width)[:, None] == targets), flow)

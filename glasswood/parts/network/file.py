@@ -1,0 +1,76 @@
+"""network.npz: `index` is UTF-8 JSON with each part's terms and normalisations; the rest are its arrays."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from glasswood.errors import ModelError
+from glasswood.parts.network.transition import NO_EDGE, Normalisation, Transition
+from glasswood.parts.terms import Term
+from glasswood.store.arrays import Arrays, pack_arrays
+
+_ARRAYS = ("targets", "weights", "bias", "hidden_weights", "hidden_bias")
+_MOST_SCATTER_CELLS = 1 << 26
+
+Network = tuple[tuple[Term, ...], tuple[Transition, ...]]
+
+
+class _Entry(msgspec.Struct):
+    terms: tuple[Term, ...]
+    normalisations: list[Normalisation]
+
+
+def dump_networks(networks: Sequence[Network]) -> bytes:
+    index = [_Entry(terms, [layer.normalisation for layer in layers]) for terms, layers in networks]
+    arrays = {
+        f"{part}.{layer}.{name}": getattr(transition, name)
+        for part, (_, transitions) in enumerate(networks)
+        for layer, transition in enumerate(transitions)
+        for name in _ARRAYS
+        if getattr(transition, name) is not None
+    }
+    return pack_arrays(index, arrays)
+
+
+def load_networks(content: bytes, n_classes: int) -> list[Network]:
+    arrays = Arrays(content)
+    networks = []
+    for part, entry in enumerate(arrays.index(list[_Entry])):
+        if len(entry.normalisations) < 2:
+            raise ModelError(f"network {part} needs a layer and a classifier")
+        transitions: list[Transition] = []
+        for layer, normalisation in enumerate(entry.normalisations):
+            previous = transitions[-1] if transitions else None
+            transitions.append(_read(arrays, f"{part}.{layer}", normalisation, previous, len(entry.terms)))
+        if not transitions[-1].is_dense or transitions[-1].width != n_classes:
+            raise ModelError(f"the classifier of network {part} does not lead to all {n_classes} classes")
+        if any(transition.weights.shape[-1] == 0 for transition in transitions[:-1]):
+            raise ModelError(f"only the classifier of network {part} may be constant")
+        networks.append((entry.terms, tuple(transitions)))
+    return networks
+
+
+def _read(
+    arrays: Arrays, name: str, normalisation: Normalisation, previous: Transition | None, n_terms: int
+) -> Transition:
+    members, nodes = (None, 1) if previous is None else (len(previous.weights), previous.width)
+    targets = arrays.read(f"{name}.targets", np.int32, (nodes, None))
+    if targets.min() < NO_EDGE or targets.max() >= targets.size or (targets.max(axis=1) == NO_EDGE).any():
+        raise ModelError(f"{name}.targets holds a bad index, or a node with no edge")
+    bias = arrays.read(f"{name}.bias", np.float32, (members, *targets.shape))
+    hidden_weights = hidden_bias = None
+    inputs = n_terms
+    if f"{name}.hidden_weights" in arrays:
+        hidden_weights = arrays.read(f"{name}.hidden_weights", np.float32, (len(bias), nodes, None, n_terms))
+        hidden_bias = arrays.read(f"{name}.hidden_bias", np.float32, hidden_weights.shape[:3])
+        inputs = hidden_weights.shape[2]
+    elif arrays.is_empty(f"{name}.weights"):
+        inputs = 0
+    weights = arrays.read(f"{name}.weights", np.float32, (*bias.shape, inputs))
+    transition = Transition(targets, weights, bias, normalisation, hidden_weights, hidden_bias)
+    most_incoming = np.bincount(targets[targets != NO_EDGE]).max()
+    is_tree = most_incoming == 1 and transition.width == targets.size
+    if not (transition.is_dense or is_tree) and transition.width * targets.size > _MOST_SCATTER_CELLS:
+        raise ModelError(f"layer {name} is too wide to compile")
+    return transition

@@ -1,0 +1,144 @@
+"""What a prediction gives back: arrays with one entry for each row."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from glasswood.columns.coded import Problem
+from glasswood.columns.kinds import Label
+from glasswood.explain.contributions import Contributions
+from glasswood.explain.warnings import CellWarning
+from glasswood.parts.routes import Route
+from glasswood.predict.classes import label_array
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    nodes: np.ndarray
+    """int32 [rows, top_nodes], strongest first; ties go to the lower id. Fewer if fewer can hold the row."""
+    membership: np.ndarray
+    """float32 [rows, top_nodes]."""
+    estimate: np.ndarray
+    """float32 [rows]: the explained class's share, or the mean target, of training rows that were like it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """A sequence of `Layer`, from the first after the root to the last before the answer."""
+
+    nodes: np.ndarray
+    """[rows, layers, most]."""
+    membership: np.ndarray
+    """[rows, layers, most]."""
+    estimate: np.ndarray
+    """[rows, layers]."""
+    counts: tuple[int, ...]
+    """How many of `most` each layer fills; the rest is padding."""
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, layer: int) -> Layer:
+        count = self.counts[layer]
+        return Layer(self.nodes[:, layer, :count], self.membership[:, layer, :count], self.estimate[:, layer])
+
+    def __iter__(self) -> Iterator[Layer]:
+        return map(self.__getitem__, range(len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The DTN paper's Theorem 1: unsigned shares by column, which sum to 1."""
+
+    columns: tuple[str, ...]
+    layers: np.ndarray
+    """[rows, layers, columns]."""
+    answer: np.ndarray
+    """[rows, columns], for the explained class."""
+
+
+@dataclass(eq=False)
+class Result:
+    """An explanation that was not asked for is None.
+
+    A row in `errors` has NaN for each number, -1 for each node and class number, and None for its label.
+    """
+
+    classes: tuple[Label, ...]
+    """Empty for a regression."""
+    answer: np.ndarray
+    """float32 [rows, outputs]: the probabilities, or the value as one column."""
+    label_numbers: np.ndarray
+    """int [rows]: each label's place in `classes`; 0 for a regression."""
+    explained_numbers: np.ndarray
+    """int [rows]: the explained class's place."""
+    find_warnings: Callable[[], dict[int, list[CellWarning]]] = field(repr=False)
+    errors: dict[int, list[Problem]] = field(default_factory=dict)
+    """By row; only with `on_error="row"`."""
+    layers: Layers | None = None
+    contributions: Contributions | None = None
+    scores: Scores | None = None
+    path: list[list[Route]] | None = None
+    """For each row, its route through each member."""
+
+    def __len__(self) -> int:
+        return len(self.answer)
+
+    @property
+    def probabilities(self) -> np.ndarray | None:
+        """[rows, classes]; None for a regression."""
+        return self.answer if self.classes else None
+
+    @property
+    def values(self) -> np.ndarray | None:
+        """[rows]; None for a classification."""
+        return None if self.classes else self.answer[:, 0]
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        """[rows], with the type that the labels had in training; None for a regression."""
+        return self._named(self.label_numbers)
+
+    @cached_property
+    def explained(self) -> np.ndarray | None:
+        """[rows]: the class that the explanations are about."""
+        return self._named(self.explained_numbers)
+
+    @cached_property
+    def warnings(self) -> dict[int, list[CellWarning]]:
+        """By row, for the rows that have any."""
+        return {row: found for row, found in self.find_warnings().items() if row not in self.errors}
+
+    def _named(self, numbers: np.ndarray) -> np.ndarray | None:
+        if not self.classes:
+            return None
+        names = np.array([*self.classes, None], dtype=object) if self.errors else label_array(self.classes)
+        return names[numbers]
+
+    def blank_bad_rows(self, problems: list[Problem]) -> None:
+        """The graph answered these rows as if their bad cells were missing, which must not be passed on."""
+        for problem in problems:
+            self.errors.setdefault(problem.row, []).append(problem)
+        good = np.ones(len(self), dtype=bool)
+        good[list(self.errors)] = False
+
+        def blanked(array: np.ndarray) -> np.ndarray:
+            nothing = np.array(np.nan if array.dtype.kind == "f" else -1, array.dtype)
+            return np.where(good.reshape(-1, *[1] * (array.ndim - 1)), array, nothing)
+
+        self.answer = blanked(self.answer)
+        self.label_numbers, self.explained_numbers = (
+            blanked(self.label_numbers),
+            blanked(self.explained_numbers),
+        )
+        if (layers := self.layers) is not None:
+            arrays = blanked(layers.nodes), blanked(layers.membership), blanked(layers.estimate)
+            self.layers = Layers(*arrays, layers.counts)
+        if (shares := self.contributions) is not None:
+            self.contributions = Contributions(shares.columns, blanked(shares.base), blanked(shares.values))
+        if (scores := self.scores) is not None:
+            self.scores = Scores(scores.columns, blanked(scores.layers), blanked(scores.answer))
+        if self.path is not None:
+            self.path = [routes if fine else [] for routes, fine in zip(self.path, good, strict=True)]

@@ -1,0 +1,141 @@
+"""Runs a graph wholly on an NVIDIA GPU, as CUDA graphs over a few batch sizes."""
+
+import ctypes
+import io
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout, suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, helper
+
+from glasswood.errors import DeviceError
+from glasswood.graph.footprint import widest_row
+from glasswood.runtime.sessions import Outputs, joined_slices, ort, session_options
+
+_PROVIDER = "CUDAExecutionProvider"
+_BATCH_SIZES = (16, 256, 1024, 4096, 16384, 65536)
+_MOST_NUMBERS = 1 << 27  # in one tensor: 512 MB
+
+
+@cache
+def why_no_gpu() -> str | None:
+    """The reason that CUDA cannot even be tried here, if there is one."""
+    if _PROVIDER not in ort.get_available_providers():
+        return "this onnxruntime has no CUDA support; install onnxruntime-gpu, and not onnxruntime beside it"
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed"
+    count = ctypes.c_int(0)
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
+        return "the NVIDIA driver sees no GPU"
+    return None
+
+
+@cache
+def _owner() -> ThreadPoolExecutor:
+    """The one thread that touches the GPU.
+
+    A CUDA graph belongs to the thread that captured it, and a capture fails if another thread allocates or
+    frees meanwhile, as loading or dropping another model would.
+    """
+    with redirect_stdout(io.StringIO()):  # it prints what it cannot find; the session's error says so too
+        ort.preload_dlls()
+    return ThreadPoolExecutor(1, thread_name_prefix="glasswood-gpu")
+
+
+class _Batch:
+    """Device memory at fixed addresses for one batch size, and the CUDA graph that reads and writes it."""
+
+    def __init__(self, session: Any, graph: ModelProto, size: int) -> None:
+        self._session, self._binding = session, session.io_binding()
+        self._inputs = {given.name: _on_device(given, size) for given in graph.graph.input}
+        self._outputs = {output.name: _on_device(output, size) for output in graph.graph.output}
+        for name, value in self._inputs.items():
+            self._binding.bind_ortvalue_input(name, value)
+        for name, value in self._outputs.items():
+            self._binding.bind_ortvalue_output(name, value)
+        self._options = ort.RunOptions()
+        self._options.add_run_config_entry("gpu_graph_id", str(size))
+        self._padded = np.zeros(self._inputs["features"].shape(), np.float32)
+        self._explained: int | None = None
+        for _ in range(2):  # the first run captures, the second replays
+            self.run(self._padded, -1)
+
+    def run(self, rows: np.ndarray, explained: int) -> Outputs:
+        count = len(rows)
+        if count < len(self._padded):
+            self._padded[:count] = rows
+            rows = self._padded
+        self._inputs["features"].update_inplace(rows)
+        if explained != self._explained and "explained" in self._inputs:
+            self._inputs["explained"].update_inplace(np.array([explained], dtype=np.int64))
+            self._explained = explained
+        self._session.run_with_iobinding(self._binding, self._options)
+        return {name: value.numpy()[:count] for name, value in self._outputs.items()}
+
+
+def _on_device(tensor: Any, rows: int) -> Any:
+    kind = tensor.type.tensor_type
+    shape = [dim.dim_value or rows for dim in kind.shape.dim]
+    return ort.OrtValue.ortvalue_from_shape_and_type(
+        shape, helper.tensor_dtype_to_np_dtype(kind.elem_type), "cuda", 0
+    )
+
+
+def _open_session(graph: ModelProto) -> Any:
+    options = session_options()
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    provider = {
+        "use_tf32": "0",  # its rounding would send rows near a split to another leaf
+        "enable_cuda_graph": "1",
+        "arena_extend_strategy": "kSameAsRequested",
+    }
+    session = ort.InferenceSession(
+        graph.SerializeToString(), options, providers=[(_PROVIDER, provider)], enable_fallback=False
+    )
+    if session.get_providers()[0] != _PROVIDER:
+        raise RuntimeError("the CUDA libraries did not load")
+    return session
+
+
+class CudaRunner:
+    """Every node runs on the GPU, or making this raises DeviceError. It is warm once made."""
+
+    def __init__(self, graph: ModelProto) -> None:
+        if reason := why_no_gpu():
+            raise DeviceError(f"cannot run on CUDA: {reason}")
+        most_rows = max(_MOST_NUMBERS // widest_row(graph), _BATCH_SIZES[0])
+        self._batches: dict[int, _Batch] = {}
+        weakref.finalize(self, _release, self._batches)
+        try:
+            _owner().submit(
+                self._capture, graph, [size for size in _BATCH_SIZES if size <= most_rows]
+            ).result()
+        except Exception as error:  # onnxruntime's errors share no base class
+            reason = " ".join(str(error).split())[-300:]
+            raise DeviceError(
+                f"cannot run on CUDA ({reason}); the libraries come with `pip install 'glasswood[cuda]'`"
+            ) from None
+        self._sizes = sorted(self._batches)
+
+    def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
+        def run_slice(rows: np.ndarray) -> Outputs:
+            size = next(size for size in self._sizes if size >= len(rows))
+            return _owner().submit(self._batches[size].run, rows, explained).result()
+
+        return joined_slices(run_slice, np.ascontiguousarray(coded), self._sizes[-1])
+
+    def _capture(self, graph: ModelProto, sizes: list[int]) -> None:
+        session = _open_session(graph)
+        for size in reversed(sizes):  # the smaller ones then reuse the arena of the largest
+            self._batches[size] = _Batch(session, graph, size)
+
+
+def _release(batches: dict[int, _Batch]) -> None:
+    with suppress(RuntimeError):  # the interpreter is ending
+        _owner().submit(batches.clear)

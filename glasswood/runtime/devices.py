@@ -1,0 +1,73 @@
+"""Chooses where a graph runs."""
+
+import time
+from typing import Literal, get_args
+
+import numpy as np
+from onnx import ModelProto
+
+from glasswood.errors import DeviceError, InputError, quoted
+from glasswood.runtime.cpu import CpuRunner
+from glasswood.runtime.cuda import CudaRunner
+from glasswood.runtime.sessions import Outputs, Runner
+
+Device = Literal["auto", "cpu", "cuda"]
+DEVICES: tuple[Device, ...] = get_args(Device)
+
+_TRIED_SIZES = (1, 4, 16, 32, 64, 128, 256, 1024, 4096)
+
+
+class SplitRunner:
+    """Small batches on the CPU and large ones on the GPU, whose launches cost more than a few rows do."""
+
+    def __init__(self, cpu: Runner, gpu: Runner, n_features: int) -> None:
+        self._cpu, self._gpu = cpu, gpu
+        batches = (np.zeros((size, n_features), np.float32) for size in _TRIED_SIZES)
+        self.crossover = next(
+            (len(batch) for batch in batches if _seconds(gpu, batch) < _seconds(cpu, batch)),
+            2 * _TRIED_SIZES[-1],
+        )
+        """The fewest rows that go to the GPU."""
+
+    def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
+        return (self._gpu if len(coded) >= self.crossover else self._cpu).run(coded, explained)
+
+
+def _seconds(runner: Runner, batch: np.ndarray) -> float:
+    timings = []
+    for _ in range(5):
+        start = time.perf_counter()
+        runner.run(batch)
+        timings.append(time.perf_counter() - start)
+    return min(timings)
+
+
+class Placement:
+    """Where one model's graphs run. Under `auto` the first graph settles it."""
+
+    def __init__(self, device: Device, threads: int | None) -> None:
+        if device not in DEVICES:
+            raise InputError(f"device must be one of {', '.join(DEVICES)}, got {quoted(device)}")
+        self._asked, self._threads = device, threads
+        self.device: Literal["cpu", "cuda"] = "cpu" if device == "cpu" else "cuda"
+        self.note: str = self.device
+        """The device in words, with the reason if `auto` found no GPU."""
+        self._settled = False
+
+    def runner(self, graph: ModelProto) -> Runner:
+        if self.device == "cpu":
+            return CpuRunner(graph, self._threads)
+        if self._asked == "cuda":
+            return CudaRunner(graph)
+        try:
+            gpu = CudaRunner(graph)
+        except DeviceError as error:
+            if self._settled:
+                raise
+            self.device, self.note = "cpu", f"cpu ({error})"
+            return CpuRunner(graph, self._threads)
+        n_features = graph.graph.input[0].type.tensor_type.shape.dim[1].dim_value
+        runner = SplitRunner(CpuRunner(graph, self._threads), gpu, n_features)
+        if not self._settled:
+            self._settled, self.note = True, f"cuda (batches under {runner.crossover} rows on the cpu)"
+        return runner

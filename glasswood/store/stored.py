@@ -1,0 +1,164 @@
+"""One version of a model, to and from its files."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from glasswood.columns.kinds import Feature, features_of
+from glasswood.errors import ModelError, quoted
+from glasswood.parts.base import Part
+from glasswood.parts.blend import Blend
+from glasswood.parts.forest.part import Forest
+from glasswood.parts.network.part import NetworkPart
+from glasswood.store.manifest import FORMAT_VERSION, Manifest
+from glasswood.store.nodes import NODES_FILE, NodeProfiles
+from glasswood.store.versions import MANIFEST_FILE
+
+GRAPH_FILE = "model.onnx"
+_FAMILIES: tuple[type[Part], ...] = (NetworkPart, Forest)
+_MOST_MANIFEST_BYTES = 256_000_000
+_MOST_FILE_BYTES = 2_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    manifest: Manifest
+    blend: Blend
+    nodes: NodeProfiles
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return features_of(self.manifest.columns)
+
+
+class _Header(msgspec.Struct):
+    format_version: int
+
+
+def model_files(model: StoredModel, portable_graph: bytes) -> dict[str, bytes]:
+    files = {NODES_FILE: model.nodes.dump(), GRAPH_FILE: portable_graph}
+    for family in _FAMILIES:
+        if parts := [part for part in model.blend.parts if isinstance(part, family)]:
+            files[family.file] = family.dump(parts, model.manifest.columns)
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in sorted(files.items())}
+    manifest = msgspec.json.encode(msgspec.structs.replace(model.manifest, checksums=checksums))
+    return files | {MANIFEST_FILE: msgspec.json.format(manifest, indent=1) + b"\n"}
+
+
+def read_model(folder: Path) -> StoredModel:
+    """Read and check one version's folder. The graph in it is checksummed but never run."""
+    try:
+        with _naming(MANIFEST_FILE):
+            manifest = parse_manifest(_read(folder / MANIFEST_FILE, _MOST_MANIFEST_BYTES))
+        files = {}
+        for name in _file_names(manifest):
+            with _naming(name):
+                files[name] = _read(folder / name, _MOST_FILE_BYTES)
+        return parse_model(manifest, files)
+    except ModelError as error:
+        raise ModelError(f"cannot load the model in {folder}: {error}") from None
+
+
+def parse_manifest(content: bytes) -> Manifest:
+    try:
+        found = msgspec.json.decode(content, type=_Header).format_version
+        if found > FORMAT_VERSION:
+            raise ModelError(
+                f"it has format version {found}, and this Glasswood reads up to {FORMAT_VERSION}; upgrade it"
+            )
+        manifest = msgspec.json.decode(content, type=Manifest)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise ModelError(f"it is damaged ({error})") from None
+    _check_manifest(manifest)
+    return manifest
+
+
+def parse_model(manifest: Manifest, files: dict[str, bytes]) -> StoredModel:
+    for name in _file_names(manifest):
+        if hashlib.sha256(files[name]).hexdigest() != manifest.checksums.get(name):
+            raise ModelError(f"{name}: it does not match its checksum, so it is damaged or half copied")
+    by_kind: dict[str, Iterator[Part]] = {}
+    for family in _FAMILIES:
+        if count := sum(entry.kind == family.kind for entry in manifest.parts):
+            with _naming(family.file):
+                parts = family.load(files[family.file], manifest.columns, manifest.n_outputs)
+                if len(parts) != count:
+                    raise ModelError(f"it holds {len(parts)} parts, and {MANIFEST_FILE} lists {count}")
+            by_kind[family.kind] = iter(parts)
+    blend = Blend(
+        tuple(entry.weight for entry in manifest.parts),
+        tuple(next(by_kind[entry.kind]) for entry in manifest.parts),
+    )
+    n_codes = [len(feature.categories or ()) for feature in features_of(manifest.columns)]
+    with _naming(NODES_FILE):
+        nodes = NodeProfiles.load(
+            files[NODES_FILE], int(blend.first_distinct[-1]), manifest.n_outputs, n_codes
+        )
+    return StoredModel(manifest, blend, nodes)
+
+
+def _file_names(manifest: Manifest) -> list[str]:
+    kinds = {entry.kind for entry in manifest.parts}
+    return [*(family.file for family in _FAMILIES if family.kind in kinds), NODES_FILE, GRAPH_FILE]
+
+
+def _read(path: Path, most_bytes: int) -> bytes:
+    try:
+        if not path.is_file():
+            raise ModelError("it is missing")
+        if path.stat().st_size > most_bytes:
+            raise ModelError(f"it is over {most_bytes // 1_000_000} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"it cannot be read ({error.strerror})") from None
+
+
+@contextmanager
+def _naming(file: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(str(error) if file in str(error) else f"{file}: {error}") from None
+
+
+def _check_manifest(manifest: Manifest) -> None:
+    """What the schema cannot say: that the fields agree with each other."""
+    n_classes, features = len(manifest.classes), features_of(manifest.columns)
+    names = [column.name for column in manifest.columns]
+    calibrator, profiles = manifest.calibrator, manifest.profiles
+    rules = {
+        "a classification needs two or more classes, and a regression none": (
+            n_classes >= 2 if manifest.task == "classification" else n_classes == 0
+        ),
+        "the classes must differ": len(set(manifest.classes)) == n_classes,
+        "the columns' names must differ": len(set(names)) == len(names),
+        "a date needs a field": len({feature.column for feature in features}) == len(names),
+        "two classes, and only two, need `positive` and `threshold`": (
+            manifest.positive in (0, 1) and manifest.threshold is not None
+            if n_classes == 2
+            else manifest.positive is None and manifest.threshold is None
+        ),
+        "the parts' weights must sum to 1": math.isclose(
+            sum(entry.weight for entry in manifest.parts), 1, abs_tol=1e-6
+        ),
+        "the calibrator needs a bias for each class": calibrator is None
+        or 0 < len(calibrator.bias) == n_classes,
+        "each feature needs a profile": len(profiles.features) == len(features),
+        "the target's profile needs a number for each output": len(profiles.target) == manifest.n_outputs,
+    }
+    for rule, holds in rules.items():
+        if not holds:
+            raise ModelError(rule)
+    for feature, profile in zip(features, profiles.features, strict=True):
+        n_frequencies = 0 if feature.categories is None else len(feature.categories) + 1
+        in_order = list(profile.quantiles) == sorted(profile.quantiles)
+        bounded = all(abs(quantile) < 3.4e38 for quantile in profile.quantiles)
+        sizes_fit = len(profile.frequencies) == n_frequencies and len(profile.below) == len(profile.quantiles)
+        if not (in_order and bounded and sizes_fit):
+            raise ModelError(f"the profile of {quoted(feature.name)} does not fit its column")

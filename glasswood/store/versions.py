@@ -1,0 +1,135 @@
+"""A model's folder: numbered versions that never change, and `current`, which names one."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from glasswood.errors import ModelError, quoted
+
+MANIFEST_FILE = "model.json"
+CURRENT_FILE = "current"
+_HIGHEST_FILE = ".highest"  # outlives a deleted version, so that its number is not given out again
+_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+
+
+def list_versions(folder: Path) -> list[int]:
+    if not folder.is_dir():
+        return []
+    return sorted(
+        int(path.name) for path in folder.iterdir() if _NUMBER.fullmatch(path.name) and path.is_dir()
+    )
+
+
+def current_version(folder: Path) -> int:
+    try:
+        with (folder / CURRENT_FILE).open("rb") as file:
+            text = file.read(100).decode("utf-8-sig", "replace").strip()
+    except FileNotFoundError:
+        versions = list_versions(folder)
+        if not versions:
+            raise ModelError(f"{folder} holds no model: it has no {MANIFEST_FILE} and no versions") from None
+        advice = f"glasswood promote {folder} {versions[-1]}"
+        raise ModelError(f"{folder} has no current version; choose one, as in `{advice}`") from None
+    except OSError as error:
+        raise ModelError(f"cannot read {folder / CURRENT_FILE}: {error.strerror}") from None
+    if not _NUMBER.fullmatch(text):
+        raise ModelError(f"{folder / CURRENT_FILE} should hold a version number, and holds {quoted(text)}")
+    return int(text)
+
+
+def locate(path: Path, version: int | None = None) -> Path:
+    """The version's own folder, given that or its model's folder."""
+    if not path.is_dir():
+        raise ModelError(f"there is no model folder at {path}")
+    if version is None and (path / MANIFEST_FILE).exists():
+        return path
+    version = current_version(path) if version is None else version
+    versions = list_versions(path)
+    if version not in versions:
+        raise ModelError(f"{path} has no version {version}; it has {', '.join(map(str, versions)) or 'none'}")
+    return path / str(version)
+
+
+def identify(version_folder: Path) -> tuple[str, int]:
+    """The model's name and the version's number, which is 0 if the folder was given another name."""
+    # Not `resolve`: a linked folder goes by the name of the link.
+    folder = Path(os.path.abspath(version_folder))  # noqa: PTH100
+    return (folder.parent.name, int(folder.name)) if _NUMBER.fullmatch(folder.name) else (folder.name, 0)
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse, before any work is done, a place where `add_version` would fail."""
+    if (folder / MANIFEST_FILE).exists():
+        raise ModelError(f"{folder} is one version of a model; give the model's folder, {folder.parent}")
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise ModelError(f"cannot write a model to {folder}: {existing} is a file")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise ModelError(f"cannot write a model to {folder}: {existing} is not writable")
+
+
+def add_version(folder: Path, files: Mapping[str, bytes]) -> int:
+    """Write the next version, which appears whole or not at all."""
+    check_writable(folder)
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    # Not `mkdtemp`, whose private permissions would shut out a server running as another user.
+    staging = folder / f".writing-{uuid.uuid4().hex}"
+    try:
+        staging.mkdir(parents=True)
+        for name, content in files.items():
+            _write(staging / name, content)
+        version = _claim_number(folder, staging)
+        _replace(folder / _HIGHEST_FILE, version)
+    except BaseException as error:
+        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):
+            for path in created:
+                path.rmdir()
+        if isinstance(error, OSError):
+            raise ModelError(f"cannot write a model to {folder}: {error.strerror}") from None
+        raise
+    return version
+
+
+def set_current(folder: Path, version: int) -> None:
+    try:
+        _replace(folder / CURRENT_FILE, version)
+    except OSError as error:
+        raise ModelError(f"cannot write {folder / CURRENT_FILE}: {error.strerror}") from None
+
+
+def _claim_number(folder: Path, staging: Path) -> int:
+    used = [0, *list_versions(folder)]
+    for name in (_HIGHEST_FILE, CURRENT_FILE):
+        with suppress(OSError, ValueError):
+            used.append(int((folder / name).read_text()))
+    version = max(used) + 1
+    while True:
+        try:
+            staging.rename(folder / str(version))
+        except OSError:
+            if not (folder / str(version)).exists():
+                raise
+            version += 1  # another writer was quicker
+        else:
+            return version
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _replace(path: Path, number: int) -> None:
+    staging = path.with_name(f".writing-{uuid.uuid4().hex}")
+    try:
+        _write(staging, b"%d\n" % number)
+        staging.replace(path)
+    finally:
+        staging.unlink(missing_ok=True)

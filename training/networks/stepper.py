@@ -1,0 +1,125 @@
+"""Adam steps over data that stays on the device. On a GPU, a whole step is one captured CUDA graph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glasswood.errors import DeviceError
+from training.networks.module import Networks
+
+_LEAST_LIKELIHOOD = 1e-12
+
+
+@dataclass(frozen=True)
+class Descent:
+    batch_size: int
+    l1: float
+    """Times Σ|w|, beside the loss summed over all rows."""
+    noise: float = 0.0
+    """The standard deviation of noise added to each term."""
+    dropout: float = 0.0
+    beta2: float = 0.999
+
+
+def torch_device(asked: str) -> torch.device:
+    if asked == "cuda" and not torch.cuda.is_available():
+        reason = "this torch was built without it" if torch.version.cuda is None else "torch sees no GPU"
+        raise DeviceError(f"cannot train on CUDA: {reason}")
+    return torch.device("cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+class Stepper:
+    def __init__(
+        self,
+        networks: Networks,
+        rows: Tensor,
+        classes: np.ndarray,
+        weights: np.ndarray,
+        descent: Descent,
+        most_steps: int,
+        seed: int,
+    ) -> None:
+        """`rows` is [rows, terms + 1] on the networks' device; one `run` takes up to `most_steps`."""
+        device = rows.device
+        self._networks, self._rows, self._descent = networks, rows, descent
+        self._classes = torch.as_tensor(classes, device=device)
+        self._weights = torch.as_tensor(weights, dtype=torch.float32, device=device)
+        self._rng = np.random.default_rng(seed)
+        self._generator = torch.Generator(device).manual_seed(seed)
+        self._waiting = np.empty(0, np.int64)
+        # A step reads its batch and its rate from these, by a counter, so that a replay needs no input.
+        self._batches = torch.zeros((most_steps, descent.batch_size), dtype=torch.int64, device=device)
+        self._rates = torch.zeros(most_steps, device=device)
+        self._counter = torch.zeros(1, dtype=torch.int64, device=device)
+        self._rate, self._loss = torch.zeros((), device=device), torch.zeros((), device=device)
+        self._parameters = list(networks.parameters())
+        self._penalties = [self._all_but_bias(p.shape[-1], descent.l1 / len(rows)) for p in self._parameters]
+        self._noise = self._all_but_bias(rows.shape[1], descent.noise)
+        self._dropout = self._all_but_bias(rows.shape[1], descent.dropout)
+        self._adam = torch.optim.Adam(
+            self._parameters, self._rate, (0.9, descent.beta2), fused=True, capturable=rows.is_cuda
+        )
+        self._advance = self._captured_step().replay if rows.is_cuda else self._step
+
+    def run(self, rates: np.ndarray) -> float:
+        """One step at each of these learning rates. Returns the members' mean log loss over the batches."""
+        self.prepare(rates)
+        for _ in rates:
+            self._advance()
+        return float(self._loss) / len(rates)
+
+    def prepare(self, rates: np.ndarray) -> None:
+        needed = len(rates) * self._descent.batch_size
+        epochs = -(-max(needed - len(self._waiting), 0) // len(self._rows))
+        order = np.concatenate(
+            [self._waiting, *(self._rng.permutation(len(self._rows)) for _ in range(epochs))]
+        )
+        self._batches[: len(rates)] = torch.from_numpy(order[:needed].reshape(len(rates), -1))
+        self._waiting = order[needed:]
+        self._rates[: len(rates)] = torch.from_numpy(rates)
+        self._counter.zero_()
+        self._loss.zero_()
+
+    def _all_but_bias(self, length: int, value: float) -> Tensor:
+        return torch.tensor([value] * (length - 1) + [0.0], device=self._rows.device)
+
+    def _step(self) -> None:
+        batch = self._batches.index_select(0, self._counter)[0]
+        self._rate.copy_(self._rates.index_select(0, self._counter)[0])
+        self._counter += 1
+        inputs = self._rows.index_select(0, batch)
+        if self._descent.noise:
+            inputs.addcmul_(torch.empty_like(inputs).normal_(generator=self._generator), self._noise)
+        if self._descent.dropout:
+            inputs *= (torch.empty_like(inputs).uniform_(generator=self._generator) >= self._dropout) / (
+                1 - self._dropout
+            )
+        likelihood = self._networks.likelihood(inputs.T, self._classes.index_select(0, batch))
+        losses = -(likelihood + _LEAST_LIKELIHOOD).log() @ self._weights.index_select(0, batch) / len(batch)
+        self._adam.zero_grad()
+        losses.sum().backward()
+        with torch.no_grad():
+            if self._descent.l1:
+                for parameter, penalty in zip(self._parameters, self._penalties, strict=True):
+                    assert parameter.grad is not None
+                    parameter.grad.addcmul_(parameter.sign(), penalty)
+            self._adam.step()
+            self._loss += losses.mean()
+
+    def _captured_step(self) -> torch.cuda.CUDAGraph:
+        # Capture needs a step before it, on a side stream, to make Adam's state. Its rate is 0.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            self._step()
+        torch.cuda.current_stream().wait_stream(stream)
+        for state in self._adam.state.values():
+            for moment in state.values():
+                moment.zero_()
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(self._generator)
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            self._step()
+        return graph

@@ -1,0 +1,158 @@
+"""Summaries of the training rows: by feature, for drift and reference rows, and by node."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from glasswood.columns.kinds import RARE, UNSEEN, Feature
+from glasswood.parts.blend import Blend
+from glasswood.runtime.sessions import Outputs, Runner
+from glasswood.store.manifest import FeatureProfile, Profiles
+from glasswood.store.nodes import NodeProfiles, Trait
+from training.base.rows import Rows
+
+_QUANTILES = 41
+_MARKS = 3
+_LEAST_SHIFT = 0.05
+_WORKING_CELLS = 30_000_000
+_LEAST_ROWS = 5000
+
+
+def profile_rows(features: Sequence[Feature], rows: Rows, n_rows: int, n_classes: int) -> Profiles:
+    """Features count each row once, as the requests that they are compared with do; the target is weighted."""
+    profiles = tuple(
+        _profile_feature(feature, rows.coded[:, place]) for place, feature in enumerate(features)
+    )
+    target = np.average(_outcomes(rows, n_classes), axis=0, weights=rows.weights)
+    return Profiles(n_rows, profiles, tuple(target.tolist()))
+
+
+def _profile_feature(feature: Feature, values: np.ndarray) -> FeatureProfile:
+    present = values[~np.isnan(values)]
+    if feature.categories is not None:
+        present = present[present != UNSEEN]
+        codes = np.where(present == RARE, len(feature.categories), present).astype(int)
+        counts = np.bincount(codes, minlength=len(feature.categories) + 1)
+        return FeatureProfile(
+            1 - len(present) / len(values), frequencies=_short(counts / max(len(present), 1))
+        )
+    if len(present) == 0:
+        return FeatureProfile(1.0)
+    present = np.sort(present)
+    quantiles = np.quantile(present, np.linspace(0, 1, _QUANTILES), method="nearest")
+    below = np.searchsorted(present, quantiles, side="right") / len(present)
+    return FeatureProfile(1 - len(present) / len(values), _short(quantiles), _short(below))
+
+
+def _short(numbers: np.ndarray) -> tuple[float, ...]:
+    """The shortest decimals that give the same float32."""
+    return tuple(float(str(number)) for number in numbers.astype(np.float32))
+
+
+def _outcomes(rows: Rows, n_classes: int) -> np.ndarray:
+    return (
+        (rows.targets[:, None] == np.arange(n_classes)).astype(np.float32)
+        if n_classes
+        else rows.targets[:, None]
+    )
+
+
+def profile_nodes(
+    features: Sequence[Feature], blend: Blend, portable: Runner, rows: Rows, n_classes: int
+) -> NodeProfiles:
+    """Each node's rows are all the rows, weighted by their membership there. `portable` runs model.onnx."""
+    n_codes = sum(len(feature.categories or ()) + 1 for feature in features)
+    per_row = max(sum(blend.most_occupied), n_codes, n_classes)
+    rows = rows.sample(max(_WORKING_CELLS // per_row, _LEAST_ROWS), seed=0)
+    weights = rows.weights / rows.weights.sum()
+    traits, shifts = _traits(features, rows.coded, weights)
+    outcomes = _outcomes(rows, n_classes)
+    overall = weights @ outcomes
+    n_nodes = int(blend.first_distinct[-1])
+    share, membership = np.zeros(n_nodes, np.float32), np.zeros(n_nodes, np.float32)
+    outcome = np.tile(overall, (n_nodes, 1)).astype(np.float32)
+    marks, mark_means = np.full((n_nodes, _MARKS), -1, np.int32), np.zeros((n_nodes, _MARKS), np.float32)
+
+    done = np.zeros(n_nodes, dtype=bool)
+    for distinct, member_weight, held in _members_rows(blend, portable.run(rows.coded), weights):
+        totals = np.asarray(held.sum(axis=1)).ravel()
+        fresh = np.flatnonzero(~done[distinct] & (totals > 1e-12))  # a carried leaf comes round again
+        places, held, totals = distinct[fresh], held[fresh], totals[fresh, None]
+        done[places] = True
+        share[places], membership[places] = totals[:, 0], totals[:, 0] * member_weight
+        outcome[places] = held @ outcomes / totals
+        if traits:
+            marks[places], mark_means[places] = _strongest(traits, features, held @ shifts / totals)
+    return NodeProfiles(membership, share, outcome, tuple(traits), marks, mark_means)
+
+
+def _members_rows(
+    blend: Blend, outputs: Outputs, weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, float, np.ndarray | sparse.csr_array]]:
+    """For each layer of each member: its nodes, its weight, and [nodes, rows] with each row's weight there."""
+    for layer in range(blend.n_layers):
+        distinct = blend.layer_nodes(layer)
+        spread, hard = outputs.get(f"membership_{layer + 1}"), outputs.get(f"nodes_{layer + 1}")
+        n_spread = n_hard = 0
+        for place, (weight, part) in enumerate(zip(blend.weights, blend.parts, strict=True)):
+            first, end = blend.first_ids[place : place + 2, layer]
+            width = (end - first) // len(part.member_weights)
+            for member, member_weight in enumerate(weight * part.member_weights):
+                if spread is not None and part.spreads:
+                    held = spread[:, n_spread : n_spread + width].T * (weights / member_weight).astype(
+                        np.float32
+                    )
+                    yield distinct[first + member * width :][:width], member_weight, held
+                    n_spread += width
+                elif hard is not None:
+                    reached, place_of_row = np.unique(hard[:, n_hard], return_inverse=True)
+                    yield (
+                        distinct[reached],
+                        member_weight,
+                        sparse.csr_array((weights, (place_of_row, np.arange(len(weights))))),
+                    )
+                    n_hard += 1
+
+
+def _traits(
+    features: Sequence[Feature], coded: np.ndarray, weights: np.ndarray
+) -> tuple[list[Trait], np.ndarray]:
+    """The traits that vary, and [rows, traits] with each in standard deviations from its mean; 0 if missing."""
+    traits, shifts = [], []
+    for place, feature in enumerate(features):
+        values = coded[:, place].astype(np.float64)
+        present, everywhere = ~np.isnan(values), np.ones(len(values), dtype=bool)
+        candidates = [(Trait(place, "missing", 0, 0, 0), ~present, everywhere)]
+        if feature.categories is None:
+            candidates.append((Trait(place, "value", 0, 0, 0), values, present))
+        else:
+            codes = np.unique(values[values >= RARE]).astype(int).tolist()
+            candidates += [(Trait(place, "equals", code, 0, 0), values == code, everywhere) for code in codes]
+        for trait, measured, counted in candidates:
+            if not counted.any() or measured[counted].min() == measured[counted].max():
+                continue
+            mean = float(np.average(measured[counted], weights=weights[counted]))
+            spread = float(np.average((measured[counted] - mean) ** 2, weights=weights[counted]) ** 0.5)
+            traits.append(Trait(place, trait.kind, trait.category, mean, spread))
+            shifts.append(np.where(counted, (measured - mean) / spread, 0).astype(np.float32))
+    return traits, np.column_stack(shifts) if shifts else np.empty((len(coded), 0), np.float32)
+
+
+def _strongest(
+    traits: Sequence[Trait], features: Sequence[Feature], shifts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, its strongest traits of different columns, and their means."""
+    columns = np.array([features[trait.feature].column for trait in traits])
+    mean, spread = np.array([(trait.mean, trait.spread) for trait in traits]).T
+    # "Is A" reads better than "is not B", which ties with it where there are two categories.
+    is_absence = (shifts < 0) & np.array([trait.kind != "value" for trait in traits])
+    strength = np.abs(shifts) * np.where(is_absence, 0.75, 1)
+    nodes = np.arange(len(shifts))
+    marks, means = [], []
+    for _ in range(_MARKS):
+        best = strength.argmax(axis=1)
+        marks.append(np.where(strength[nodes, best] >= _LEAST_SHIFT, best, -1))
+        means.append((mean[best] + shifts[nodes, best] * spread[best]).clip(-3e38, 3e38))
+        strength[columns == columns[best][:, None]] = 0
+    return np.column_stack(marks), np.column_stack(means)
