@@ -11,7 +11,16 @@ from math import inf, isinf, nan
 import numpy as np
 from numpy.typing import NDArray
 
-from glasswood.columns.cells import TRUTH, CellStyle, Missing, exact_number, folded, native, plain_number, spelling
+from glasswood.columns.cells import (
+    TRUTH,
+    CellStyle,
+    Missing,
+    exact_number,
+    folded,
+    native,
+    plain_number,
+    spelling,
+)
 from glasswood.columns.dates import microseconds, needs_order, parse_date
 from glasswood.columns.kinds import RARE, UNSEEN, BooleanColumn, CategoryColumn, Column, NumberColumn
 

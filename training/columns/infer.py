@@ -79,7 +79,7 @@ def make_column(survey: Survey, kind: Kind) -> Column:
             return BooleanColumn(survey.name)
         case "date":
             return _date_column(survey.name, survey.moments)
-    return _category_column(survey.name, survey.counts)
+    return _category_column(survey.name, survey.merged_counts)
 
 
 def in_natural_order(names: Sequence[str]) -> list[str]:

@@ -1,14 +1,14 @@
 """One column's cells, read every way that they might be meant."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from glasswood.columns.cells import CellStyle, Missing, exact_number, native, spelling
+from glasswood.columns.cells import CellStyle, Missing, exact_number, folded, native, spelling
 from glasswood.columns.coder import decode_cells
 from glasswood.columns.dates import needs_order, parse_date
 from glasswood.columns.decoders import DateDecoder, NumberDecoder
@@ -22,14 +22,24 @@ FEW_NUMBERS = 10
 
 _FEW_WORDS = 3
 _MOSTLY = 0.9
+_SLIP = 0.1
 _SAMPLE = 200
-_PADDED_CODE = r"^\s*0[0-9]+\s*$"
+_PADDED_CODE = re.compile("0[0-9]{2,}")
 _AMOUNT = re.compile(r"[-+(]?(?:[$€£¥₹] ?-?\d[\d.,' ]*|\d[\d.,'\s]*[$€£¥₹%]|\d+[.,]\d[\d.,]*)\)?")
 
 
 class Survey:
-    def __init__(self, name: str, cells: Cells, missing: Missing, style: CellStyle) -> None:
+    def __init__(
+        self,
+        name: str,
+        cells: Cells,
+        missing: Missing,
+        style: CellStyle,
+        rows: NDArray[np.intp] | None = None,
+    ) -> None:
+        """`rows` are the cells' places in their file, for messages, if some rows were left out."""
         self.name, self.cells, self.missing, self.style = name, cells, missing, style
+        self._rows = rows
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
@@ -63,6 +73,40 @@ class Survey:
             if text is not None and count:
                 counts[text] += count
         return counts
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        if self.declared == "number":
+            return ~np.isnan(self.numbers)
+        texts, places = self.spelled
+        return np.array([text is not None for text in texts], bool)[places]
+
+    @cached_property
+    def merged_counts(self) -> Counter[str]:
+        """`counts`, with a slip of letter case counted as the usual spelling, as the decoder will read it."""
+        counts = self.counts.copy()
+        for usual, *others in self._case_twins:
+            if self._are_slips(usual, others):
+                counts[usual] += sum(counts.pop(other) for other in others)
+        return counts
+
+    def spelling_remarks(self) -> list[str]:
+        return [
+            f"column {quoted(self.name)} has both {quoted(usual)} and {quoted(others[0])}, which are read as "
+            + ("the same" if self._are_slips(usual, others) else "different")
+            for usual, *others in self._case_twins[:3]
+        ]
+
+    @cached_property
+    def _case_twins(self) -> list[list[str]]:
+        """Spellings that differ only in letter case, the commonest first."""
+        families = defaultdict(list)
+        for text, _ in self.counts.most_common():
+            families[folded(text)].append(text)
+        return [family for family in families.values() if len(family) > 1]
+
+    def _are_slips(self, usual: str, others: list[str]) -> bool:
+        return self.counts[others[0]] <= _SLIP * self.counts[usual]
 
     @cached_property
     def declared(self) -> Kind | None:
@@ -106,7 +150,7 @@ class Survey:
         known = self.numbers[~np.isnan(self.numbers)]
         if not len(known) or (known != np.floor(known)).any() or known.min() < 0:
             return False
-        return any(len(text) > 2 and re.match(_PADDED_CODE, text) for text in self.counts)
+        return any(map(_PADDED_CODE.fullmatch, self.counts))
 
     def _holds_dates(self) -> bool:
         sample = self.counts.most_common(_SAMPLE)
@@ -153,6 +197,7 @@ class Survey:
         texts, places = self.spelled
         row = int(odd[0])
         cell = self.cells[row] if texts[places[row]] is None else texts[places[row]]
+        row = row if self._rows is None else int(self._rows[row])
         others = f" (and {len(odd) - 1:,} more rows have no {kind})" if len(odd) > 1 else ""
         return InputError(
             f"column {quoted(self.name)} holds {kind}s, but row {row} (from 0) has {quoted(cell)}{others}; "

@@ -1,0 +1,88 @@
+"""What the readers of all formats share."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from glasswood.columns.cells import PLAIN, CellStyle
+from glasswood.columns.kinds import Column
+from glasswood.errors import InputError
+from glasswood.tables.options import ReadOptions
+
+BATCH_CELLS = 1 << 19
+MOST_BATCH_ROWS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a table. Pass `cells` and `style` to `Coder.code`."""
+
+    cells: pa.Table
+    faults: dict[int, str] = field(default_factory=dict)
+    """By row: why it could not be split into its cells. Such a row keeps its place, but cannot be trusted."""
+    style: CellStyle = PLAIN
+
+    def __len__(self) -> int:
+        return self.cells.num_rows
+
+    def raise_first(self) -> None:
+        if self.faults:
+            row = min(self.faults)
+            raise InputError(self.faults[row], [{"code": "malformed_row", "row": row}])
+
+
+@dataclass
+class Reading:
+    """One file being read."""
+
+    name: str
+    """For messages."""
+    options: ReadOptions
+    expected: Sequence[Column | str]
+    notes: list[str]
+    most_bytes: int | None
+
+    @property
+    def expected_names(self) -> list[str]:
+        return [column if isinstance(column, str) else column.name for column in self.expected]
+
+    def note(self, text: str) -> None:
+        if text not in self.notes and len(self.notes) < 50:
+            self.notes.append(text)
+
+    def error(self, predicate: str, code: str = "unreadable_table") -> InputError:
+        """An error whose sentence starts with the file's name."""
+        return InputError(f"{self.name} {predicate}", [{"code": code}])
+
+    def check_size(self, inflated: int) -> None:
+        if self.most_bytes is not None and inflated > self.most_bytes:
+            raise self.error(f"inflates to more than the limit of {self.most_bytes:,} bytes", "too_large")
+
+
+@dataclass(frozen=True)
+class Content:
+    """An opened file."""
+
+    names: list[str]
+    read: Callable[[Collection[str] | None], Iterator[Batch]]
+    """Called once, with the names of the columns that are needed if not all are. It may give more."""
+    has_header: bool = True
+    separator: str | None = None
+    """That of a delimited file, the only kind whose numbers may be written in a local style unannounced."""
+    rows: int | None = None
+    typed: bool = False
+    """Whether its columns have types of their own. Otherwise every cell is text."""
+    made_by_hand: bool = False
+    """Whether it may hold empty rows or end in totals."""
+
+
+def batch_rows(width: int) -> int:
+    return max(1, min(MOST_BATCH_ROWS, BATCH_CELLS // max(1, width)))
+
+
+def text_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
+    """From rows of text or None, each as long as `names`."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table([pa.array(column, pa.string()) for column in columns], names=list(names))

@@ -1,0 +1,60 @@
+"""Parquet and Arrow IPC, whose columns have types of their own."""
+
+import re
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+
+from glasswood.tables.batch import Batch, Content, Reading, batch_rows
+from glasswood.tables.sources import CHUNK, ByteStream
+
+_COMPRESSED_BUFFER = re.compile(rb"(?s)(.{5})\x00{3}(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
+"""In Arrow IPC: the inflated length, then the start of a zstd or LZ4 frame."""
+
+
+def open_parquet(stream: ByteStream, reading: Reading) -> Content:
+    import pyarrow.parquet as pq
+
+    source = stream.seekable()
+    file = pq.ParquetFile(source, buffer_size=CHUNK // 4, pre_buffer=False)
+    metadata, names = file.metadata, file.schema_arrow.names
+    if reading.most_bytes is not None:
+        groups = (metadata.row_group(place) for place in range(metadata.num_row_groups))
+        reading.check_size(sum(group.total_byte_size for group in groups))
+        reading.check_size(metadata.num_rows * metadata.num_columns)
+        # A long text that is stored once and used often must not be spelled out for every row.
+        file = pq.ParquetFile(source, metadata=metadata, read_dictionary=names)
+
+    def read(needed: Collection[str] | None) -> Iterator[Batch]:
+        columns = None if needed is None else [name for name in names if name in needed] or names[:1]
+        size = batch_rows(len(columns or names))
+        # Group by group, since Arrow's reader holds on to all that it has read.
+        for group in range(metadata.num_row_groups):
+            batches = file.iter_batches(size, row_groups=[group], columns=columns, use_threads=False)
+            yield from (Batch(pa.Table.from_batches([batch])) for batch in batches)
+
+    return Content(names, read, rows=metadata.num_rows, typed=True)
+
+
+def open_arrow(stream: ByteStream, reading: Reading) -> Content:
+    is_file = stream.head.startswith(b"ARROW1")
+    if reading.most_bytes is not None:
+        body = b"".join(stream.chunks())
+        reading.check_size(sum(int.from_bytes(size, "little") for size in _COMPRESSED_BUFFER.findall(body)))
+        source = pa.BufferReader(body)
+    else:
+        source = stream.seekable() if is_file else stream.in_order()
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(source, options=options)
+    names = reader.schema.names
+
+    def read(_needed: object) -> Iterator[Batch]:
+        size, cells = batch_rows(len(names)), 0
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            cells += batch.num_rows * max(1, batch.num_columns)
+            reading.check_size(cells)  # a column of nulls takes no bytes, however long
+            batch.validate(full=True)  # Arrow trusts a file's offsets, and would read past its buffers
+            for start in range(0, batch.num_rows, size):
+                yield Batch(pa.Table.from_batches([batch.slice(start, size)]))
+
+    return Content(names, read, typed=True)

@@ -1,0 +1,201 @@
+"""Where a table starts among the first rows of a text file or a sheet, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from glasswood.columns.cells import Missing, folded
+from glasswood.columns.frames import numbered_names
+from glasswood.columns.kinds import DEFAULT_MISSING
+from glasswood.errors import quoted
+from glasswood.tables.batch import Reading
+
+Row = list[str]
+
+ROW_NAME = "row_name"
+"""What a first column is called that the header leaves unnamed."""
+
+MOST_TITLE_ROWS = 100
+
+_FIGURES = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d.,:/'’\sT+-]*(?:[eE][-+]?\d+)?[%Z)]?")
+_MISSING = Missing(DEFAULT_MISSING).folded
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    first_row: int
+    """The place of the first row of data among the given rows."""
+    fields: int
+    """How many a row usually has: more than there are names if rows end in a separator."""
+    present: bool
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of fields. Titles come first, so a tie goes to the later rows."""
+    widths = Counter(len(row) for row in reversed(rows) if not is_blank(row) and not is_comment(row))
+    return widths.most_common(1)[0][0] if widths else max(map(len, rows), default=0)
+
+
+def is_blank(row: Row) -> bool:
+    return not any(cell.strip() for cell in row)
+
+
+def is_comment(row: Row) -> bool:
+    return bool(row) and re.match(r"\s*(#+(\s|$)|//|%\s)", row[0]) is not None
+
+
+def row_with_names(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, int]:
+    """How many of the wanted (folded) names the best row holds, and its place."""
+    width = usual_width(rows)
+    best = (0, 0)
+    for place, row in enumerate(rows[:MOST_TITLE_ROWS] if wanted else ()):
+        hits = len({folded(cell.lstrip("# ")) for cell in row}.intersection(wanted))
+        # One name alone may be a word in a title.
+        if hits > best[0] and (hits > 1 or (abs(len(row) - width) <= 1 and not _is_sparse(row, width))):
+            best = (hits, place)
+            if hits == len(wanted):
+                break
+    return best
+
+
+def find_header(rows: Sequence[Row], reading: Reading, *, quoted_starts: bool = False) -> Header:
+    """`quoted_starts`: whether every row's first field was in quotes."""
+    options = reading.options
+    if all(map(is_blank, rows)):
+        raise reading.error("is empty", "empty_table")
+    start, present = _start(rows, reading)
+    if options.skip_lines is None and (titles := [row for row in rows[:start] if not is_blank(row)]):
+        first = " ".join(filter(None, titles[0]))
+        lines = "1 line" if len(titles) == 1 else f"{len(titles)} lines"
+        reading.note(f"skipped {lines} above the table, from {quoted(first, 40)} (--skip-lines overrides)")
+
+    body = [row for row in rows[start + present :] if not is_blank(row)]
+    fields = usual_width(body) if body else len(rows[start])
+    if present:
+        names = _names(rows[start], body, fields, reading, quoted_starts)
+    else:
+        names = numbered_names(fields)
+        if options.columns is None:
+            reading.note(f"no header, so the columns are x1 to x{fields} (--header or --columns overrides)")
+    if options.columns is not None:
+        if len(options.columns) != len(names):
+            raise reading.error(f"has {len(names)} columns, but --columns gives {len(options.columns)} names")
+        names = list(options.columns)
+    return Header(names, start + present, max(fields, len(names)), present)
+
+
+def _start(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    options, width = reading.options, usual_width(rows)
+    hits, named = row_with_names(rows, {folded(name) for name in reading.expected_names})
+    filled = [place for place, row in enumerate(rows) if not is_blank(row)]
+    if options.skip_lines is not None:
+        start = filled[0]
+        if options.header is not None:
+            return start, options.header
+        return start, (hits > 0 and named == start) or _Body(rows[start + 1 :], width).is_header(rows[start])
+    if hits and options.header is not False:
+        return named, True
+
+    fitting = [place for place in filled if abs(len(rows[place]) - width) <= 1] or filled
+    first_full = next((p for p in fitting if len(rows[p]) == width and not is_comment(rows[p])), fitting[0])
+    if options.header is False:
+        return first_full, False
+    dense = [place for place in fitting if not _is_sparse(rows[place], width)] or fitting
+    headers = []
+    for place in dense[:10]:
+        if _Body(rows[place + 1 :], width).is_header(rows[place]):
+            headers.append(place)
+        elif len(rows[place]) == width and not is_comment(rows[place]):
+            break
+    if not headers:
+        plain = next((place for place in dense if not is_comment(rows[place])), dense[0])
+        return (plain, True) if options.header else (first_full, False)
+
+    def merit(place: int) -> tuple[bool, int]:
+        """A comment, a row of group names and a row of units all have less than the header."""
+        return not is_comment(rows[place]), len({cell.strip() for cell in rows[place][1:]} - {""})
+
+    return max(headers, key=merit), True
+
+
+def _is_sparse(row: Row, width: int) -> bool:
+    """As a title is, which a spreadsheet pads with separators."""
+    filled = sum(bool(cell.strip()) for cell in row)
+    return filled <= width / 2 and bool(width > 2 or not row or row[0].strip())
+
+
+class _Body:
+    """The rows under a possible header."""
+
+    def __init__(self, rows: Sequence[Row], width: int) -> None:
+        self._width = width
+        self._columns = list(zip(*(row[:200] for row in rows if len(row) == width), strict=True))
+
+    def is_header(self, row: Row) -> bool:
+        cells = [cell.strip() for cell in row]
+        if len(cells) == self._width - 1:
+            cells.insert(0, "")
+        if _counts_up([cell for cell in cells if cell.isdecimal()], self._width):
+            return True
+        if not self._columns:
+            return not any(_FIGURES.fullmatch(cell) for cell in cells)
+        votes = [self._vote(cell, column) for cell, column in zip(cells, self._columns, strict=False)]
+        return sum(votes) >= 0
+
+    @staticmethod
+    def _vote(cell: str, column: Sequence[str]) -> float:
+        """Above 0 if `cell` is unlike the column under it."""
+        below = [text for text in map(str.strip, column) if text.casefold() not in _MISSING]
+        if cell.casefold() in _MISSING or not below:
+            return 0
+        if _FIGURES.fullmatch(cell):
+            return -1 if cell in below or not cell.isdecimal() else -0.5  # a year or a number can be a name
+        if sum(_FIGURES.fullmatch(text) is not None for text in below) >= 0.8 * len(below):
+            return 2
+        return -1 if cell in below else 1 if len(set(below)) <= len(below) / 4 else 0
+
+
+def _counts_up(numbers: list[str], width: int) -> bool:
+    """Whether a row is mostly 0, 1, 2, …, which is how pandas names the columns of an array."""
+    return len(numbers) >= max(3, width - 2) and numbers == [str(place) for place in range(len(numbers))]
+
+
+def _names(header: Row, body: list[Row], fields: int, reading: Reading, quoted_starts: bool) -> list[str]:
+    names = [name.strip() for name in header]
+    if is_comment(header) and names[0] != "#":
+        names[0] = names[0].lstrip("#%/ ")
+    elif names[0] == "#" and len(names) == fields + 1:
+        del names[0]
+
+    def is_unused(place: int) -> bool:
+        return not any(row[place].strip() for row in body if place < len(row) <= fields)
+
+    row_names = reading.options.row_names
+    if row_names is None:
+        row_names = (
+            fields == len(names) + 1 and not is_unused(fields - 1) and _has_row_names(body, quoted_starts)
+        )
+    if row_names:
+        reading.note(f"rows start with a name, read as the column {ROW_NAME} (--no-row-names overrides)")
+        names.insert(0, ROW_NAME)
+    trailing = fields > len(names) and is_unused(fields - 1)
+    while not names[-1] and len(names) > 1 and is_unused(len(names) - 1):
+        names.pop()
+        trailing = True
+    if trailing:
+        reading.note("rows end in a separator")
+    return [name or (f"x{place + 1}" if place else ROW_NAME) for place, name in enumerate(names)]
+
+
+def _has_row_names(body: list[Row], quoted_starts: bool) -> bool:
+    """A stray separator also makes a row too long, so the first fields must look like R's."""
+    firsts = [row[0].strip() for row in body]
+    if len(set(firsts)) < len(firsts):
+        return False
+    if all(first.isdecimal() and len(first) < 20 for first in firsts):
+        return quoted_starts or (len(firsts) >= 3 and all(int(a) < int(b) for a, b in pairwise(firsts)))
+    return len(firsts) >= 3 and not any(_FIGURES.fullmatch(first) for first in firsts)

@@ -1,0 +1,150 @@
+"""A file read for a model that exists already: with its columns, its target and its classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glasswood.columns.binding import find_column
+from glasswood.columns.cells import Missing, spelling
+from glasswood.columns.coder import Coder, decode_cells
+from glasswood.columns.decoders import Decoder, NumberDecoder, category_decoder
+from glasswood.columns.kinds import UNSEEN, Column, Label, NumberColumn
+from glasswood.errors import InputError, quoted
+from glasswood.tables.batch import Batch
+from glasswood.tables.options import ReadOptions
+from glasswood.tables.sources import Source
+from glasswood.tables.table import Table, open_table
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows that have a label."""
+
+    name: str
+    features: np.ndarray
+    """float32 [rows, features]."""
+    targets: np.ndarray
+    """int64 places among the classes, or float64 values."""
+    weights: np.ndarray
+    notes: list[str]
+
+
+def read_labelled(
+    source: Source,
+    options: ReadOptions,
+    *,
+    columns: Sequence[Column],
+    missing: Sequence[str],
+    target: str,
+    classes: Sequence[Label],
+    weight: str | None = None,
+    allow_absent: bool = False,
+) -> Labelled:
+    """`classes` is empty for regression. A bad row raises, since scores without it would mislead."""
+    coder, markers = Coder(columns, missing), Missing(missing)
+    expected: list[Column | str] = [*columns, target if classes else NumberColumn(target)]
+    pieces = []
+    with open_table(source, options, expected + ([NumberColumn(weight)] if weight else [])) as table:
+        check_columns(table, coder, target, allow_absent=allow_absent)
+        find_column(target, table.names, f"the labels in {table.name}")
+        labels = _Labels(target, classes, markers, table.notes)
+        start = 0
+        for batch in table.batches([*coder.names, target, weight or target]):
+            try:
+                batch.raise_first()
+                targets = labels.decode(batch, start)
+                has_label = ~np.isnan(targets)
+                coded = coder.code(batch.cells, allow_absent=allow_absent, style=batch.style)
+                if coded.has_problems and (
+                    bad := next((p for p in coded.problems if has_label[p.row]), None)
+                ):
+                    raise InputError(f"row {start + bad.row} (from 0), {bad.message}")
+                weights = read_weights(batch, weight, markers, has_label, start)
+            except InputError as error:
+                raise InputError(f"{table.name}: {error}", error.details) from None
+            pieces.append((coded.features[has_label], targets[has_label], weights[has_label]))
+            start += len(batch)
+    if not sum(len(piece[1]) for piece in pieces):
+        raise InputError(f"{table.name} has no rows with a value of {quoted(target)}")
+    features, targets, weights = map(np.concatenate, zip(*pieces, strict=True))
+    if not weights.any():
+        raise InputError(f"{table.name}: every weight is zero")
+    if start > len(targets):
+        table.notes.append(unlabelled_note(start - len(targets), target))
+    return Labelled(
+        table.name, features, targets.astype(np.int64) if classes else targets, weights, table.notes
+    )
+
+
+def check_columns(table: Table, coder: Coder, target: str | None, *, allow_absent: bool) -> None:
+    """Raise if the table lacks a column of the model's, or with `allow_absent` all of them."""
+    try:
+        places = coder.bind(table.names, allow_absent=True)
+        coder.bind(table.names, allow_absent=allow_absent and any(place is not None for place in places))
+    except InputError as error:
+        unnamed = "" if table.has_header else "; it has no header, so name its columns with --columns"
+        raise InputError(f"{table.name}: {error}{unnamed}", error.details) from None
+    if absent := [name for name, place in zip(coder.names, places, strict=True) if place is None]:
+        table.notes.append(f"absent, and so missing in every row: {', '.join(map(quoted, absent[:20]))}")
+    if not table.has_header and target in table.names[:-1]:
+        table.notes.append(f"{target} is taken to hold the target, as in training (--columns overrides)")
+
+
+def unlabelled_note(count: int, target: str) -> str:
+    return f"skipped {count:,} row{'s' * (count > 1)} with no value of {quoted(target)}"
+
+
+def read_weights(
+    batch: Batch, name: str | None, markers: Missing, used: np.ndarray, start: int = 0
+) -> np.ndarray:
+    """Each row's weight, checked where `used`; 1 if no column is named."""
+    if name is None:
+        return np.ones(len(batch))
+    cells = batch.cells.column(find_column(name, batch.cells.column_names, "--weight"))
+    weights = decode_cells(NumberDecoder(markers), cells, batch.style)
+    bad = np.flatnonzero(used & ~(np.isfinite(weights) & (weights >= 0)))
+    if len(bad):
+        raise InputError(
+            f"row {start + bad[0]} (from 0), column {quoted(name)}: a weight must be a number, 0 or more, "
+            f"got {quoted(cells[bad[0]].as_py())}"
+        )
+    return weights
+
+
+def label_decoder(classes: Sequence[Label], markers: Missing) -> Decoder:
+    """From a cell to its place among the classes, by the rules for any category."""
+    return category_decoder([spelling(label) or "" for label in classes], markers)
+
+
+class _Labels:
+    def __init__(self, target: str, classes: Sequence[Label], markers: Missing, notes: list[str]) -> None:
+        self._target, self._classes, self._notes = target, classes, notes
+        self._decoder = label_decoder(classes, markers) if classes else NumberDecoder(markers)
+        self._told_of_dots = False
+
+    def decode(self, batch: Batch, start: int) -> np.ndarray:
+        """NaN for a row with no label."""
+        cells = batch.cells.column(find_column(self._target, batch.cells.column_names, "the labels"))
+        targets = decode_cells(self._decoder, cells, batch.style).copy()
+        odd = np.flatnonzero(np.isinf(targets) | ((targets == UNSEEN) & bool(self._classes)))
+        for row, cell in zip(odd, cells.take(odd).to_pylist(), strict=True):
+            targets[row] = self._without_dot(cell, batch)
+            if not targets[row] >= 0:
+                wanted = (
+                    f"one of the classes {quoted(list(self._classes), 120)}" if self._classes else "a number"
+                )
+                raise InputError(
+                    f"row {start + row} (from 0), column {quoted(self._target)}: expected {wanted}, "
+                    f"got {quoted(cell)}"
+                )
+        return targets
+
+    def _without_dot(self, cell: object, batch: Batch) -> float:
+        """Files in C4.5's format, UCI's Adult among them, end each row with a full stop."""
+        if not (self._classes and isinstance(cell, str) and cell.rstrip().endswith(".")):
+            return UNSEEN
+        if not self._told_of_dots:
+            self._notes.append(f"labels end in a dot, as in {quoted(cell.strip())}, which is ignored")
+            self._told_of_dots = True
+        return self._decoder.decode(cell.rstrip()[:-1], batch.style)

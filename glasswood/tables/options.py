@@ -1,0 +1,35 @@
+"""What a user can say about a file instead of leaving it to detection, and the reader's limits."""
+
+from dataclasses import dataclass
+
+from glasswood.columns.cells import DateOrder
+
+MOST_COLUMNS = 20_000
+
+LONGEST_ROW = 4 << 20
+"""Bytes in one row of a text file, and so in one cell."""
+
+LARGEST_WORKBOOK = 1 << 30
+"""Inflated bytes. Unlike every other format, a workbook is read whole."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None means: detect it."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    skip_lines: int | None = None
+    """Lines above the header, or above the first row if there is no header."""
+    header: bool | None = None
+    columns: tuple[str, ...] | None = None
+    """Names for the columns, in place of the header's."""
+    row_names: bool | None = None
+    """Whether rows start with a field that the header does not name, as R writes them."""
+    totals_row: bool | None = None
+    keep_empty_rows: bool = False
+    """Whether a row of bare separators is a row whose every cell is missing. Blank lines never are."""
+    decimal: str | None = None
+    thousands: str | None = None
+    date_order: DateOrder | None = None
+    sheet: str | None = None

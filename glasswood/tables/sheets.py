@@ -1,0 +1,77 @@
+"""One sheet of a workbook, with every cell as text."""
+
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+from glasswood.columns.cells import native, spelling
+from glasswood.errors import nearest_hint, quoted
+from glasswood.tables.batch import Batch, Content, Reading, batch_rows, text_table
+from glasswood.tables.dialect import SAMPLE_ROWS
+from glasswood.tables.header import find_header, is_blank
+from glasswood.tables.options import LARGEST_WORKBOOK
+from glasswood.tables.sources import ByteStream
+
+
+def open_workbook(stream: ByteStream, reading: Reading) -> Content:
+    if reading.most_bytes is not None:  # a sheet's size in memory cannot be told before it is read
+        raise reading.error("is a workbook, which can be read only from a file; send CSV or Arrow")
+    file = stream.seekable()
+    if stream.head.startswith(b"PK"):
+        _check_archive(file, reading)
+    options = reading.options
+    decimal = options.decimal or ("," if options.thousands == "." else ".")
+
+    def text(cell: Any) -> str:
+        if isinstance(cell, str):
+            return cell
+        spelled = spelling(native(cell)) or ""
+        return spelled.replace(".", decimal) if isinstance(cell, float) else spelled
+
+    cells = _sheet(file, reading).to_python(skip_empty_area=options.skip_lines is None)
+    rows = ([text(cell) for cell in row] for row in islice(cells, options.skip_lines or 0, None))
+    sample = list(islice(rows, SAMPLE_ROWS))
+    header = find_header(sample, reading)
+    width, body = len(header.names), chain(sample[header.first_row :], rows)
+
+    def read(_needed: object) -> Iterator[Batch]:
+        while some := list(islice(body, batch_rows(width))):
+            # Notes beside a table do not shift its cells, as a stray separator would.
+            yield Batch(text_table(header.names, [row[:width] for row in some]))
+
+    if any(not is_blank(row[width:]) for row in sample[header.first_row :]):
+        reading.note("cells to the right of the table are left out")
+    return Content(header.names, read, header.present, rows=len(cells), made_by_hand=True)
+
+
+def _check_archive(file: IO[bytes], reading: Reading) -> None:
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+    if not any(member.filename.startswith("xl/") or member.filename == "content.xml" for member in members):
+        raise reading.error("is a zip archive but not a workbook; unpack it first")
+    if sum(member.file_size for member in members) > LARGEST_WORKBOOK:
+        raise reading.error(f"inflates to more than the limit of {LARGEST_WORKBOOK >> 30} GB", "too_large")
+    file.seek(0)
+
+
+def _sheet(file: IO[bytes], reading: Reading) -> Any:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    wanted = reading.options.sheet
+    try:
+        book = CalamineWorkbook.from_filelike(file)
+        if wanted is not None:
+            if wanted not in book.sheet_names:
+                hint = nearest_hint(wanted, book.sheet_names) or f"; it has {quoted(book.sheet_names, 200)}"
+                raise reading.error(f"has no sheet {quoted(wanted)}{hint}")
+            return book.get_sheet_by_name(wanted)
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        for name in visible:
+            if (sheet := book.get_sheet_by_name(name)).height:
+                if len(visible) > 1:
+                    reading.note(f"read the sheet {quoted(name)}, one of {len(visible)} (--sheet overrides)")
+                return sheet
+    except CalamineError as error:
+        raise reading.error(f"cannot be read as a workbook: {error}") from None
+    raise reading.error("is empty", "empty_table")

@@ -1,0 +1,130 @@
+"""How a file writes its numbers and dates, judged from its cells. What they leave open is an error."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glasswood.columns.cells import PLAIN, CellStyle, DateOrder, exact_number, folded
+from glasswood.columns.dates import needs_order
+from glasswood.columns.kinds import Column, DateColumn, NumberColumn
+from glasswood.columns.vectors import as_arrow, is_text
+from glasswood.errors import InputError, quoted
+from glasswood.tables.batch import Reading
+
+_STYLES = [
+    CellStyle(decimal, mark) for mark in (None, ",", ".", " ", "'") for decimal in ".," if decimal != mark
+]
+_MARKED_NUMBER = "^[-+−]?[0-9]*([.,'’ \u00a0\u202f\u2009][0-9]+)+([eE][-+]?[0-9]+)?$"
+_DAY_AND_MONTH = r"^(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/](?:\d{4}|\d\d)(?:[ T,]|$)"
+_MARK_NAMES = {",": "commas", ".": "points", " ": "spaces", "'": "apostrophes"}
+
+
+def find_style(cells: pa.Table, reading: Reading, separator: str | None) -> CellStyle:
+    """Only the columns that a model reads as numbers or dates are heard; with no model, all are."""
+    options = reading.options
+    if options.decimal and options.decimal == options.thousands:
+        raise InputError("--decimal and --thousands cannot be the same mark")
+    styles = [
+        style
+        for style in _STYLES
+        if options.decimal in (None, style.decimal) and options.thousands in (None, style.thousands)
+    ]
+    if not styles:
+        raise InputError("--decimal must be . or , and --thousands must be , . ' or a space")
+    style = styles[0]
+    if separator is not None and len(styles) > 1:
+        style = _number_style(
+            _text_columns(cells, reading.expected, NumberColumn), styles, reading, separator
+        )
+        if style.decimal == "," and not options.decimal:
+            reading.note("decimal commas (--decimal overrides)")
+        if style.thousands and not options.thousands:
+            reading.note(f"{_MARK_NAMES[style.thousands]} between thousands (--thousands overrides)")
+    order = options.date_order or _date_order(_text_columns(cells, reading.expected, DateColumn), reading)
+    return CellStyle(style.decimal, style.thousands, order)
+
+
+def _text_columns(
+    cells: pa.Table, expected: Sequence[Column | str], kind: type
+) -> Iterator[tuple[str, pa.Array]]:
+    typed = [column for column in expected if not isinstance(column, str)]
+    wanted = {folded(column.name) for column in typed if isinstance(column, kind)}
+    for name, column in zip(cells.column_names, cells.itercolumns(), strict=True):
+        if is_text(column.type) and (not typed or folded(name) in wanted):
+            yield name, as_arrow(column)
+
+
+def _marked_numbers(column: pa.Array) -> list[str]:
+    """One example of each way in which the column puts marks among digits, if it is mostly numbers."""
+    values = pc.utf8_trim_whitespace(column.unique())
+    marked = values.filter(pc.match_substring_regex(values, _MARKED_NUMBER))
+    if not len(marked):
+        return []
+    figures = len(marked) + (pc.sum(pc.match_substring_regex(values, "^[-+−]?[0-9]+$")).as_py() or 0)
+    if len(values) - figures > max(3, figures):
+        return []
+    shapes = pc.replace_substring_regex(marked, "[1-9]", "1")
+    shapes = pc.replace_substring_regex(shapes, "([0-9])0", r"\11")
+    return marked.take(pc.index_in(shapes.unique()[:500], shapes)).to_pylist()
+
+
+def _number_style(
+    columns: Iterator[tuple[str, pa.Array]], styles: list[CellStyle], reading: Reading, separator: str
+) -> CellStyle:
+    """The style that reads the most columns, and of those the plainest."""
+    examples = {name: texts for name, column in columns if (texts := _marked_numbers(column))}
+
+    def merit(style: CellStyle) -> float:
+        read = ([exact_number(text, style) is not None for text in texts] for texts in examples.values())
+        return sum(all(each) + sum(each) / len(each) / 1000 for each in read)
+
+    merits = [merit(style) for style in styles]
+    best, *rivals = (style for style, value in zip(styles, merits, strict=True) if value == max(merits))
+    # 1.234 is taken at its word, except after semicolons, which are the sign of a decimal-comma country.
+    if best == PLAIN and separator != ";":
+        return best
+    for rival in rivals:
+        for name, texts in examples.items():
+            for text in texts:
+                one, other = exact_number(text, best), exact_number(text, rival)
+                if one is not None and other is not None and one != other:
+                    raise InputError(
+                        f"column {quoted(name)} of {reading.name} has {quoted(text)}, which could be "
+                        f"{one} or {other}; give --decimal '{best.decimal}' or --decimal '{rival.decimal}'",
+                        [{"code": "ambiguous_number", "column": name}],
+                    )
+    return best
+
+
+def _date_order(columns: Iterator[tuple[str, pa.Array]], reading: Reading) -> DateOrder | None:
+    orders: set[DateOrder] = set()
+    doubtful = None
+    for name, column in columns:
+        values = pc.utf8_trim_whitespace(column.unique()).drop_null()
+        dates = values.filter(pc.match_substring_regex(values, _DAY_AND_MONTH))
+        if not len(dates) or len(values) - len(dates) > max(3, len(dates)):
+            continue
+        parts = pc.extract_regex(dates, _DAY_AND_MONTH)
+        first, second = (parts.field(part).cast(pa.int8()).to_numpy() for part in ("first", "second"))
+        if ((first > 12) & (first <= 31) & (second <= 12)).any():
+            orders.add("dmy")
+        if ((second > 12) & (second <= 31) & (first <= 12)).any():
+            orders.add("mdy")
+        either = dates.filter(pa.array((first != second) & (first <= 12) & (second <= 12)))[:20].to_pylist()
+        doubtful = doubtful or next(((name, text) for text in either if needs_order(text)), None)
+        if re.match(r"\d+\D\d+\D\d\d(\D|$)", dates[0].as_py()):
+            reading.note("two-digit years are read as 1969 to 2068")
+    if len(orders) == 1:
+        (order,) = orders
+        reading.note(f"dates have the {'day' if order == 'dmy' else 'month'} first (--date-order overrides)")
+        return order
+    if doubtful:
+        name, text = doubtful
+        raise InputError(
+            f"column {quoted(name)} of {reading.name} has the date {quoted(text)}, whose day and month could "
+            "be either way round; give --date-order dmy or --date-order mdy",
+            [{"code": "ambiguous_date", "column": name}],
+        )
+    return None

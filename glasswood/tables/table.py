@@ -1,0 +1,228 @@
+"""A source of any format, opened."""
+
+import lzma
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain
+from typing import Self
+
+import pyarrow as pa
+
+from glasswood.columns.cells import CellStyle, folded
+from glasswood.columns.kinds import Column
+from glasswood.columns.vectors import is_number
+from glasswood.errors import GlasswoodError, InputError, quoted
+from glasswood.tables.batch import Batch, Content, Reading, text_table
+from glasswood.tables.columnar import open_arrow, open_parquet
+from glasswood.tables.delimited import open_delimited
+from glasswood.tables.encodings import utf8_chunks
+from glasswood.tables.json_rows import is_json, open_json
+from glasswood.tables.options import MOST_COLUMNS, ReadOptions
+from glasswood.tables.sheets import open_workbook
+from glasswood.tables.sources import ByteStream, Part, Source, list_parts, shown
+from glasswood.tables.styles import find_style
+from glasswood.tables.tidy import tidied
+
+_BINARY_FORMATS = {
+    b"PAR1": open_parquet,
+    b"ARROW1": open_arrow,
+    b"\xff\xff\xff\xff": open_arrow,
+    b"PK\x03\x04": open_workbook,
+    b"\xd0\xcf\x11\xe0": open_workbook,
+}
+
+
+def open_table(
+    source: Source,
+    options: ReadOptions | None = None,
+    expected: Sequence[Column | str] = (),
+    *,
+    most_bytes: int | None = None,
+) -> "Table":
+    """Open a path, a folder, a pattern with `*`, a URL, `-` (standard input) or bytes, by its content.
+
+    `expected` holds a model's columns, or names: they help to find the header, and only they decide how
+    numbers and dates are written. `most_bytes` bounds what the source may inflate to.
+    """
+    return Table(list_parts(source), shown(source), options or ReadOptions(), expected, most_bytes)
+
+
+class Table:
+    """A table that can be read once, by `batches` or `read_all`. Use it in a `with`."""
+
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        name: str,
+        options: ReadOptions,
+        expected: Sequence[Column | str] = (),
+        most_bytes: int | None = None,
+    ) -> None:
+        self.parts, self.name = parts, name
+        self.notes: list[str] = []
+        """What was detected. Reading may add to it."""
+        self._reading = Reading(name, options, expected, self.notes, most_bytes)
+        self._closing = ExitStack()
+        self._bytes_done = self._rows_done = 0
+        if len(parts) > 1:
+            self.notes.append(f"{len(parts):,} files")
+        self._open(parts[0])
+        self.names = list(dict.fromkeys([*self._content.names, *parts[0].keys]))
+        self.typed = self._content.typed
+        self.has_header = self._content.has_header or options.columns is not None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    @property
+    def share_read(self) -> float | None:
+        """From 0 to 1, if the source's size is known."""
+        total = sum(part.size or 0 for part in self.parts)
+        if not total:
+            return None
+        rows = self._content.rows
+        within = (self._part.size or 0) * self._rows_done / rows if rows else self._stream.position
+        return min(1.0, (self._bytes_done + within) / total)
+
+    def batches(self, needed: Collection[str] | None = None) -> Iterator[Batch]:
+        """The rows in order. Naming the `needed` columns can spare reading the others."""
+        for part_reading, batches in self._by_part(needed):
+            style: CellStyle | None = None
+            for batch in batches:
+                style = style or find_style(batch.cells, part_reading, self._content.separator)
+                yield replace(batch, style=style)
+
+    def read_all(self, leave_out: Collection[str] = ()) -> Batch:
+        """All rows as one batch, whose style is judged from all of them."""
+        tables, faults, rows = [], {}, 0
+        for _, batches in self._by_part(None):
+            for batch in batches:
+                faults.update({rows + row: fault for row, fault in batch.faults.items()})
+                tables.append(batch.cells.select([n for n in batch.cells.column_names if n not in leave_out]))
+                rows += len(batch)
+        cells = _joined(tables) if tables else text_table([n for n in self.names if n not in leave_out], [])
+        return Batch(cells, faults, find_style(cells, self._reading, self._content.separator))
+
+    def _by_part(self, needed: Collection[str] | None) -> Iterator[tuple[Reading, Iterator[Batch]]]:
+        for place, part in enumerate(self.parts):
+            if place:
+                self._bytes_done += self._part.size or 0
+                self._closing.close()
+                self._open(part)
+                self._check_like_first()
+            yield self._part_reading, self._read_part(needed)
+
+    def _open(self, part: Part) -> None:
+        self._part, self._rows_done = part, 0
+        self._part_reading = reading = replace(self._reading, name=part.name)
+        try:
+            with _as_input_errors(reading):
+                self._stream = ByteStream(part, reading, self._closing)
+                self._content = _open_content(self._stream, reading)
+            _check_names(self._content.names, reading)
+        except BaseException:
+            self._closing.close()
+            raise
+
+    def _check_like_first(self) -> None:
+        """Or a column that one file lacks would pass as missing cells."""
+        here = {folded(name) for name in (*self._content.names, *self._part.keys)}
+        wanted = {folded(name) for name in self._reading.expected_names}
+        typed = any(not isinstance(column, str) for column in self._reading.expected)
+        for name in self.names:
+            if folded(name) not in here and (folded(name) in wanted or not typed):
+                raise self._part_reading.error(
+                    f"lacks the column {quoted(name)}, which {self.parts[0].name} has"
+                )
+
+    def _read_part(self, needed: Collection[str] | None) -> Iterator[Batch]:
+        content, part, reading = self._content, self._part, self._part_reading
+        if needed is not None:
+            wanted = set(map(folded, needed))
+            needed = {name for name in content.names if folded(name) in wanted}
+        batches = content.read(needed)
+        with _as_input_errors(reading):
+            for batch in tidied(batches, reading) if content.made_by_hand else batches:
+                self._rows_done += len(batch)
+                cells, faults = batch.cells, batch.faults
+                for key, value in part.keys.items():
+                    if key not in content.names:
+                        cells = cells.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
+                if len(self.parts) > 1:
+                    faults = {row: f"{part.name}: {fault}" for row, fault in faults.items()}
+                if len(batch):
+                    yield Batch(cells, faults)
+
+
+def _open_content(stream: ByteStream, reading: Reading) -> Content:
+    for magic, opener in _BINARY_FORMATS.items():
+        # A column may be called PAR1, but then printable text follows.
+        if stream.head.startswith(magic) and not stream.head.decode("latin-1").isprintable():
+            return opener(stream, reading)
+    chunks = filter(None, utf8_chunks(stream.chunks(), reading))
+    start = next(chunks, b"")
+    if start.lstrip()[:15].lower().startswith((b"<!doctype", b"<html", b"<?xml")):
+        raise reading.error("is a web page or XML, not a table")
+    return (open_json if is_json(start) else open_delimited)(chain([start], chunks), reading)
+
+
+def _check_names(names: list[str], reading: Reading) -> None:
+    if len(names) > MOST_COLUMNS:
+        raise reading.error(f"has more than the limit of {MOST_COLUMNS:,} columns", "too_large")
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"{reading.name} has {count} columns named {quoted(name)}; rename one, or for a text file or "
+                "a workbook name all columns with --columns",
+                [{"code": "ambiguous_column", "column": name}],
+            )
+
+
+@contextmanager
+def _as_input_errors(reading: Reading) -> Iterator[None]:
+    try:
+        yield
+    except GlasswoodError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"there is no file {reading.name}, or it cannot be reached") from None
+    except Exception as error:
+        from_library = type(error).__module__.partition(".")[0] in ("aiohttp", "fsspec", "_csv", "pyarrow")
+        known = OSError | EOFError | UnicodeError | RecursionError | lzma.LZMAError | zipfile.BadZipFile
+        if not (from_library or isinstance(error, known)):
+            raise
+        why = getattr(error, "strerror", None) or getattr(error, "message", None) or str(error)
+        raise reading.error(f"cannot be read: {str(why).strip().partition(chr(10))[0][:200]}") from None
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    """One table from those of several files, whose columns may differ in order, letter case or type."""
+    if all(table.schema == tables[0].schema for table in tables):
+        return pa.concat_tables(tables)
+    first = {folded(name): name for name in tables[0].column_names}
+    exact = set(tables[0].column_names)
+    tables = [
+        table.rename_columns(
+            [name if name in exact else first.get(folded(name), name) for name in table.column_names]
+        )
+        for table in tables
+    ]
+    types: dict[str, set[pa.DataType]] = {}
+    for table in tables:
+        for column in table.schema:
+            types.setdefault(column.name, set()).update({column.type} - {pa.null()})
+    mixed = {name for name, found in types.items() if len(found) > 1 and not all(map(is_number, found))}
+    try:
+        tables = [
+            table.cast(pa.schema(f.with_type(pa.string()) if f.name in mixed else f for f in table.schema))
+            for table in tables
+        ]
+        return pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"the files' columns have types that cannot be joined: {error}") from None

@@ -1,0 +1,53 @@
+"""The flags of `train` that say what a table's columns are, and the account of what was made of them."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from glasswood.cli.console import say, say_table
+from glasswood.cli.reading import bundled, say_notes
+
+if TYPE_CHECKING:
+    from training.columns.dataset import Dataset
+
+_MOST_LINES = 60
+
+_FLAGS = [
+    click.option("--target", required=True, metavar="COL", help="The column to predict."),
+    click.option(
+        "--task",
+        type=click.Choice(["classification", "regression"]),
+        help="By default, told from the target.",
+    ),
+    click.option("--drop", multiple=True, metavar="COL", help="Leave this column out. Repeatable."),
+    click.option("--categorical", multiple=True, metavar="COL", help="Keep this column, as categories."),
+    click.option("--numeric", multiple=True, metavar="COL", help="Keep this column, as numbers."),
+    click.option("--date", multiple=True, metavar="COL", help="Keep this column, as dates."),
+    click.option(
+        "--na",
+        multiple=True,
+        metavar="TEXT",
+        help="Text that means missing, besides an empty cell. Repeatable; replaces NA, ? and the like.",
+    ),
+    click.option("--weight", metavar="COL", help="The column of row weights."),
+    click.option("--group", metavar="COL", help="Hold out whole groups of this column, not random rows."),
+    click.option("--time", metavar="COL", help="Hold out the latest rows by this column, not random ones."),
+]
+
+table_options = bundled(_FLAGS, "choices", "training.columns.dataset:Choices")
+
+
+def say_dataset(dataset: "Dataset") -> None:
+    from training.columns.dataset import HEADINGS
+
+    say(f"Read {len(dataset.rows):,} rows from {dataset.name}.")
+    say_notes(dataset.name, dataset.notes)
+    say(f"Task: {dataset.statement}")
+    lines = dataset.summary
+    if len(lines) > _MOST_LINES:  # in a wide table, plain numbers give way
+        lines = [line for line in lines if line[1] != "number" or line[2]]
+    say_table(HEADINGS, lines)
+    if len(lines) < len(dataset.summary):
+        say(f"  and {len(dataset.summary) - len(lines):,} columns of numbers with none missing")
+    for warning in dataset.warnings:
+        say(f"Warning: {warning}")

@@ -1,0 +1,280 @@
+"""From a file to the coded rows that `train` fits, with every choice made on the way put into words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from glasswood.columns.binding import find_column
+from glasswood.columns.cells import Missing
+from glasswood.columns.coder import Coder
+from glasswood.columns.kinds import (
+    DEFAULT_MISSING,
+    CategoryColumn,
+    Column,
+    DateColumn,
+    Label,
+    NumberColumn,
+    features_of,
+)
+from glasswood.errors import InputError, quoted
+from glasswood.store.manifest import Task
+from glasswood.tables import Batch, ReadOptions, open_table
+from glasswood.tables.labelled import read_labelled, read_weights, unlabelled_note
+from glasswood.tables.sources import Source
+from training.base.rows import Rows
+from training.columns import screening
+from training.columns.infer import make_column
+from training.columns.survey import Kind, Survey
+from training.columns.target import read_target
+
+HEADINGS = ("column", "kind", "missing", "values")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user said about the table."""
+
+    target: str
+    task: Task | None = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    date: Sequence[str] = ()
+    na: Sequence[str] = ()
+    """If any are given, they replace the usual markers of a missing value."""
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+
+@dataclass
+class Dataset:
+    name: str
+    target: str
+    task: Task
+    classes: tuple[Label, ...]
+    """Sorted, as scikit-learn has them. Empty for regression."""
+    columns: tuple[Column, ...]
+    missing: tuple[str, ...]
+    rows: Rows
+    weight: str | None
+    statement: str
+    """The task in words."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader detected."""
+    summary: list[tuple[str, str, str, str]] = field(default_factory=list)
+    """A line for each column of the file, under `HEADINGS`."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each row's label or value, as `fit` takes them."""
+        return np.array(self.classes)[self.rows.targets] if self.classes else self.rows.targets
+
+    def read_more(self, source: Source, options: ReadOptions) -> tuple[Rows, list[str]]:
+        """Another file of the same table, such as validation rows, and the reader's notes on it."""
+        more = read_labelled(
+            source,
+            options,
+            columns=self.columns,
+            missing=self.missing,
+            target=self.target,
+            classes=self.classes,
+            weight=self.weight,
+        )
+        return Rows(more.features, more.targets, more.weights), more.notes
+
+
+def read_dataset(source: Source, options: ReadOptions, choices: Choices) -> Dataset:
+    with open_table(source, options, [choices.target]) as table:
+        names = table.names
+        roles = _Roles(choices, names)
+        batch = table.read_all(leave_out=roles.dropped - {roles.group, roles.time, roles.weight})
+    missing = tuple(choices.na) or DEFAULT_MISSING
+    try:
+        batch.raise_first()
+        dataset = _Builder(batch, roles, Missing(missing)).build(
+            table.name, missing, choices.task, table.typed
+        )
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}", error.details) from None
+    dataset.notes[:0] = table.notes
+    dataset.summary += [
+        (name, "dropped", "", "by --drop") for name in roles.dropped - set(batch.cells.column_names)
+    ]
+    places = {name: place for place, name in enumerate(names)}
+    dataset.summary.sort(key=lambda line: places.get(line[0], len(names)))
+    return dataset
+
+
+class _Roles:
+    """The choices, with each name as the file spells it."""
+
+    def __init__(self, choices: Choices, names: Sequence[str]) -> None:
+        def find(name: str | None, option: str) -> str | None:
+            return None if name is None else names[find_column(name, names, option)]
+
+        self.target = names[find_column(choices.target, names, "--target")]
+        self.weight = find(choices.weight, "--weight")
+        self.group, self.time = find(choices.group, "--group"), find(choices.time, "--time")
+        if self.target in (self.weight, self.group, self.time):
+            raise InputError(f"the target {quoted(self.target)} cannot also be --weight, --group or --time")
+        flags: Mapping[str, tuple[Sequence[str], Kind | None]] = {
+            "--drop": (choices.drop, None),
+            "--categorical": (choices.categorical, "category"),
+            "--numeric": (choices.numeric, "number"),
+            "--date": (choices.date, "date"),
+        }
+        self.dropped: set[str] = set()
+        self.kinds: dict[str, Kind] = {}
+        claimed = {self.target: "--target"}
+        for option, (given, kind) in flags.items():
+            for name in (names[find_column(name, names, option)] for name in given):
+                if claimed.setdefault(name, option) != option:
+                    raise InputError(f"column {quoted(name)} is named by both {claimed[name]} and {option}")
+                if kind is None:
+                    self.dropped.add(name)
+                else:
+                    self.kinds[name] = kind
+
+
+class _Builder:
+    def __init__(self, batch: Batch, roles: _Roles, markers: Missing) -> None:
+        self._batch, self._roles, self._markers = batch, roles, markers
+        self._summary: list[tuple[str, str, str, str]] = []
+        self._warnings: list[str] = []
+        if not len(batch):
+            raise InputError("there are no rows to learn from")
+        self._labelled = Survey(roles.target, batch.cells[roles.target], markers, batch.style).present
+        if not self._labelled.any():
+            raise InputError(f"the target {quoted(roles.target)} is missing in every row")
+        self._row_numbers = np.flatnonzero(self._labelled)
+        self._cells = batch.cells if self._labelled.all() else batch.cells.filter(pa.array(self._labelled))
+
+    def build(self, name: str, missing: tuple[str, ...], task: Task | None, typed: bool) -> Dataset:
+        roles = self._roles
+        labels = self._survey(roles.target)
+        target = read_target(labels, task, typed=typed)
+        self._summary.append((roles.target, "target", "", ""))
+        if target.classes:
+            self._warnings += labels.spelling_remarks()
+        columns = tuple(
+            filter(None, (self._column(n) for n in self._cells.column_names if n != roles.target))
+        )
+        if not columns:
+            why = "; ".join(f"{quoted(line[0])} is {line[3]}" for line in self._summary[1:6])
+            raise InputError(f"no column is left to learn from ({why or 'the target is the only one'})")
+
+        coded = Coder(columns, missing).code(self._cells, style=self._batch.style)
+        if coded.has_problems:
+            bad = coded.problems[0]
+            raise InputError(f"row {self._row_numbers[bad.row]} (from 0), {bad.message}")
+        weights = read_weights(self._batch, roles.weight, self._markers, self._labelled)[self._labelled]
+        if not weights.any():
+            raise InputError("every weight is zero")
+        rows = Rows(coded.features, target.targets, weights, self._groups(), self._times())
+        self._warn_of_telltales(columns, rows)
+        unlabelled = len(self._batch) - len(rows)
+        return Dataset(
+            name=name,
+            target=roles.target,
+            task=target.task,
+            classes=target.classes,
+            columns=columns,
+            missing=missing,
+            rows=rows,
+            weight=roles.weight,
+            statement=target.statement,
+            notes=[unlabelled_note(unlabelled, roles.target)] if unlabelled else [],
+            summary=self._summary,
+            warnings=self._warnings,
+        )
+
+    def _survey(self, name: str) -> Survey:
+        return Survey(name, self._cells[name], self._markers, self._batch.style, self._row_numbers)
+
+    def _column(self, name: str) -> Column | None:
+        """The column as the model will read it, or None if it is left out."""
+        roles, survey = self._roles, self._survey(name)
+        kind = roles.kinds.get(name)
+        if name in roles.dropped or (kind is None and name in (roles.weight, roles.group)):
+            role = "weight" if name == roles.weight else "group" if name == roles.group else "time"
+            self._summary.append((name, role, "", "not a feature"))
+            return None
+        if kind is None:
+            reason, doubt = screening.plain_reason_to_drop(survey), None
+            if reason is None:
+                kind, doubt = survey.kind()
+                reason = screening.reason_to_drop(survey, kind)
+            if reason or kind is None:
+                keep = {"number": " (--numeric keeps it)", "category": " (--categorical keeps it)"}.get(
+                    kind or "", ""
+                )
+                self._summary.append((name, "dropped", "", f"{reason}{keep}"))
+                return None
+            if kind == "number" and name.lower().endswith("id") and screening.has_id_name(name):
+                doubt = f"column {quoted(name)} is named like an id but read as a number; see --categorical"
+            self._warnings += filter(None, [doubt])
+        column = make_column(survey, kind)
+        if kind == "category":
+            self._warnings += survey.spelling_remarks()
+        blank = np.isnan(survey.numbers).sum() if kind == "number" else (~survey.present).sum()
+        self._summary.append((name, kind, f"{blank:,}" if blank else "", _values(column, survey)))
+        return column
+
+    def _groups(self) -> np.ndarray | None:
+        if self._roles.group is None:
+            return None
+        texts, places = self._survey(self._roles.group).spelled
+        numbers: dict[str, int] = {}
+        groups = np.array([-1 if text is None else numbers.setdefault(text, len(numbers)) for text in texts])[
+            places
+        ]
+        return np.where(groups < 0, len(numbers) + np.arange(len(groups)), groups)  # no group: one of its own
+
+    def _times(self) -> np.ndarray | None:
+        if self._roles.time is None:
+            return None
+        survey = self._survey(self._roles.time)
+        kind = self._roles.kinds.get(survey.name) or survey.kind()[0]
+        times = survey.moments if kind == "date" else survey.numbers
+        if len(bad := np.flatnonzero(~np.isfinite(times))):
+            raise InputError(
+                f"--time needs a date or a number in every row, but row {self._row_numbers[bad[0]]} (from 0) of "
+                f"column {quoted(survey.name)} has {quoted(survey.cells[bad[0]].as_py())}"
+            )
+        return times
+
+    def _warn_of_telltales(self, columns: Sequence[Column], rows: Rows) -> None:
+        features = features_of(columns)
+        places = screening.telltale_features(rows.coded, rows.targets)
+        self._warnings += [
+            f"column {quoted(name)} alone gives the target away; if it is not known when a prediction is "
+            "needed, it is a leak: leave it out with --drop"
+            for name in dict.fromkeys(columns[features[place].column].name for place in places)
+        ]
+
+
+def _values(column: Column, survey: Survey) -> str:
+    match column:
+        case NumberColumn():
+            known = survey.numbers[np.isfinite(survey.numbers)]
+            return f"{known.min():g} to {known.max():g}" if len(known) else ""
+        case DateColumn():
+            known = (
+                survey.moments[np.isfinite(survey.moments)].astype("datetime64[us]").astype("datetime64[D]")
+            )
+            span = f"{known.min()} to {known.max()}, " if len(known) else ""
+            return f"{span}as {', '.join(column.fields)}"
+        case CategoryColumn():
+            counts = survey.merged_counts
+            common = ", ".join(text[:20] for text, _ in counts.most_common(3)) + (
+                ", …" if len(counts) > 3 else ""
+            )
+            pooled = len(counts) - len(column.categories)
+            return f"{len(column.categories):,}: {common}" + (
+                f" and {pooled:,} rare, pooled" if pooled else ""
+            )
+    return "false, true"
