@@ -17,12 +17,7 @@ _MARK_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 
 
 def _mark(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    if text is None:
-        return None
-    mark = _MARK_WORDS.get(text, text)
-    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
-        raise click.BadParameter("give one ASCII character, or tab, space, comma, semicolon or bar")
-    return mark
+    return _MARK_WORDS.get(text or "", text)
 
 
 def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[str, ...] | None:

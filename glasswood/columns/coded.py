@@ -1,6 +1,6 @@
 """Rows as a model reads them, with what was wrong in them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -56,6 +56,14 @@ class Coded:
     def has_problems(self) -> bool:
         """Unlike `problems`, this words no message."""
         return self._bad_cells is not None or bool(self._bad_rows)
+
+    def reject(self, problems: Iterable[Problem]) -> None:
+        """Mark whole rows as bad, for reasons that their cells do not show."""
+        for problem in problems:
+            self._bad_rows = self._bad_rows or {}
+            self._bad_rows[problem.row] = problem
+            self.features[problem.row] = np.nan
+            self._problems = None
 
     def raise_first(self) -> None:
         """Raise an `InputError` that tells the first problem and details the first few, if there is any."""

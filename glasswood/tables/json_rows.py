@@ -118,7 +118,7 @@ class _Columns:
         self._reading = reading
         self._places: dict[str, int] = {}
         self._by_folded: dict[str, int] = {}
-        self._decimal = reading.options.decimal or ("," if reading.options.thousands == "." else ".")
+        self._decimal = reading.options.stated_decimal
 
     def batches(self, values: Iterator[tuple[Any, int]]) -> Iterator[Batch]:
         rows: list[list[str | None]] = []

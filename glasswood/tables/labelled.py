@@ -12,9 +12,10 @@ from glasswood.columns.decoders import Decoder, NumberDecoder, category_decoder
 from glasswood.columns.kinds import UNSEEN, Column, Label, NumberColumn
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Batch
+from glasswood.tables.coding import check_columns
 from glasswood.tables.options import ReadOptions
 from glasswood.tables.sources import Source
-from glasswood.tables.table import Table, open_table
+from glasswood.tables.table import open_table
 
 
 @dataclass(frozen=True)
@@ -75,20 +76,6 @@ def read_labelled(
     return Labelled(
         table.name, features, targets.astype(np.int64) if classes else targets, weights, table.notes
     )
-
-
-def check_columns(table: Table, coder: Coder, target: str | None, *, allow_absent: bool) -> None:
-    """Raise if the table lacks a column of the model's, or with `allow_absent` all of them."""
-    try:
-        places = coder.bind(table.names, allow_absent=True)
-        coder.bind(table.names, allow_absent=allow_absent and any(place is not None for place in places))
-    except InputError as error:
-        unnamed = "" if table.has_header else "; it has no header, so name its columns with --columns"
-        raise InputError(f"{table.name}: {error}{unnamed}", error.details) from None
-    if absent := [name for name, place in zip(coder.names, places, strict=True) if place is None]:
-        table.notes.append(f"absent, and so missing in every row: {', '.join(map(quoted, absent[:20]))}")
-    if not table.has_header and target in table.names[:-1]:
-        table.notes.append(f"{target} is taken to hold the target, as in training (--columns overrides)")
 
 
 def unlabelled_note(count: int, target: str) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from glasswood.columns.cells import DateOrder
+from glasswood.errors import InputError
 
 MOST_COLUMNS = 20_000
 
@@ -33,3 +34,25 @@ class ReadOptions:
     thousands: str | None = None
     date_order: DateOrder | None = None
     sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        mark = self.separator
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise InputError(
+                "--separator must be one ASCII character, or tab, space, comma, semicolon or bar"
+            )
+        if self.decimal not in (None, ".", ","):
+            raise InputError("--decimal must be . or ,")
+        if self.thousands not in (None, ",", ".", "'", " "):
+            raise InputError("--thousands must be , . ' or space")
+        if self.decimal and self.decimal == self.thousands:
+            raise InputError("--decimal and --thousands cannot be the same mark")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError("--date-order must be dmy or mdy")
+        if (self.skip_lines or 0) < 0:
+            raise InputError("--skip-lines cannot be negative")
+
+    @property
+    def stated_decimal(self) -> str:
+        """The decimal mark, as far as the options tell."""
+        return self.decimal or ("," if self.thousands == "." else ".")

@@ -24,15 +24,11 @@ _MARK_NAMES = {",": "commas", ".": "points", " ": "spaces", "'": "apostrophes"}
 def find_style(cells: pa.Table, reading: Reading, separator: str | None) -> CellStyle:
     """Only the columns that a model reads as numbers or dates are heard; with no model, all are."""
     options = reading.options
-    if options.decimal and options.decimal == options.thousands:
-        raise InputError("--decimal and --thousands cannot be the same mark")
     styles = [
         style
         for style in _STYLES
         if options.decimal in (None, style.decimal) and options.thousands in (None, style.thousands)
     ]
-    if not styles:
-        raise InputError("--decimal must be . or , and --thousands must be , . ' or a space")
     style = styles[0]
     if separator is not None and len(styles) > 1:
         style = _number_style(

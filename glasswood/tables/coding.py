@@ -1,0 +1,40 @@
+"""From the reader's batches to a model's coded rows."""
+
+from dataclasses import replace
+
+from glasswood.columns.coder import Coded, Coder, Problem
+from glasswood.errors import InputError, quoted
+from glasswood.tables.batch import Batch
+from glasswood.tables.options import ReadOptions
+from glasswood.tables.table import Table, open_table
+
+
+def code_batch(batch: Batch, coder: Coder, *, allow_absent: bool) -> Coded:
+    """A row that could not be split into its cells becomes a problem of that row."""
+    coded = coder.code(batch.cells, allow_absent=allow_absent, style=batch.style)
+    coded.reject(Problem("malformed_row", row, None, fault) for row, fault in batch.faults.items())
+    return coded
+
+
+def code_body(
+    body: bytes, coder: Coder, options: ReadOptions, *, allow_absent: bool = False, most_bytes: int
+) -> Coded:
+    """A request's table. No row is skipped as empty or as totals, since a caller matches answers by place."""
+    options = replace(options, keep_empty_rows=True, totals_row=bool(options.totals_row))
+    with open_table(body, options, coder.columns, most_bytes=most_bytes) as table:
+        check_columns(table, coder, None, allow_absent=allow_absent)
+        return code_batch(table.read_all(), coder, allow_absent=allow_absent)
+
+
+def check_columns(table: Table, coder: Coder, target: str | None, *, allow_absent: bool) -> None:
+    """Raise if the table lacks a column of the model's, or with `allow_absent` all of them."""
+    try:
+        places = coder.bind(table.names, allow_absent=True)
+        coder.bind(table.names, allow_absent=allow_absent and any(place is not None for place in places))
+    except InputError as error:
+        unnamed = "" if table.has_header else "; it has no header, so name its columns with --columns"
+        raise InputError(f"{table.name}: {error}{unnamed}", error.details) from None
+    if absent := [name for name, place in zip(coder.names, places, strict=True) if place is None]:
+        table.notes.append(f"absent, and so missing in every row: {', '.join(map(quoted, absent[:20]))}")
+    if not table.has_header and target in table.names[:-1]:
+        table.notes.append(f"{target} is taken to hold the target, as in training (--columns overrides)")
