@@ -21,6 +21,11 @@ class Addend(msgspec.Struct, omit_defaults=True):
     fill: float
     category: str | None = None
     field: DateField | None = None
+    offset: float = 0.0
+    """For a `log`: taken off the cell first."""
+    low: float | None = None
+    high: float | None = None
+    """The number is kept within these. They are given only where this row's lies beyond them."""
 
 
 class Split(msgspec.Struct):

@@ -19,7 +19,7 @@ def padded(matrix: np.ndarray) -> np.ndarray:
     """A C-ordered float32 matrix with these columns first, and as many zero columns as `dot` needs."""
     rows, columns = matrix.shape
     if columns and columns % LANES == 0:
-        return np.require(matrix, np.float32, "CW")
+        return np.require(matrix, np.float32, ["C", "W"])
     wide = np.zeros((rows, (columns // LANES + 1) * LANES), np.float32)
     wide[:, :columns] = matrix
     return wide

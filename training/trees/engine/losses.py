@@ -75,17 +75,20 @@ class Misclassification(TreeLoss):
         return DecisionTreeClassifier(**settings).fit(x, self.labels, self.weights)
 
     def warm_up(self) -> TreeLoss:
-        return _ShareError(self.labels, self.weights, self.outputs)
+        return ShareError(self.labels, self.weights, self.outputs)
 
     def leaf_keys(self, tree: Tree) -> np.ndarray:
         return tree.values.argmax(axis=1)[:, None]
 
 
-class _ShareError(Misclassification):
+class ShareError(Misclassification):
     """Squared error of the class shares. Unlike 0/1 loss, it tells apart two leaves with one majority."""
 
     def _by_label(self, shares: np.ndarray) -> np.ndarray:
         return np.square(shares).sum(axis=1, keepdims=True) - 2 * shares + 1
+
+    def leaf_keys(self, tree: Tree) -> np.ndarray:
+        return tree.values
 
 
 class Quadratic(TreeLoss):

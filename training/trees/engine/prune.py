@@ -3,7 +3,7 @@
 import numpy as np
 
 from training.trees.engine.kernel import kernel
-from training.trees.engine.start import breadth_first
+from training.trees.engine.start import renumbered
 from training.trees.engine.tree import LEAF, Tree, partition, scores_at
 
 
@@ -12,7 +12,7 @@ def pruned(tree: Tree, x: np.ndarray, keys: np.ndarray) -> Tree:
     _, start, stop = partition(x, tree.left, tree.weights, tree.bias)
     heir = _heirs(tree.left, stop > start, keys.astype(np.float64))
     left = np.where(tree.is_leaf, LEAF, heir[tree.left])
-    order, left = breadth_first(left, heir[tree.left + 1], heir[0])
+    order, left = renumbered(left, heir[tree.left + 1], heir[0])
     kept = Tree(left, tree.weights[order], tree.bias[order], tree.values[order])
     _centre_in_gaps(x, kept.left, kept.weights, kept.bias)
     return kept

@@ -160,13 +160,13 @@ def _centred_gram(
         owed += curvature[i]
         if owed >= quantum and kept < len(sample):
             share, row = np.float32(max(quantum, curvature[i])), np.uint64(rows[i])
-            owed -= share
+            owed -= float(share)
             for k in range(len(active)):
                 sample[kept, k] = x[row, active[k]]
             for k in range(len(active)):
                 centre[k] += share * sample[kept, k]
             mass[kept] = share
-            sampled += share
+            sampled += float(share)
             kept += 1
     for k in range(len(active)):
         centre[k] /= sampled

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.tree import BaseDecisionTree
 
+from glasswood.parts.forest.nodes import breadth_first
 from training.trees.engine.kernel import kernel
 from training.trees.engine.tree import LEAF, Tree, divide, scores_at
 
@@ -78,12 +79,9 @@ def _median_gap(scores: np.ndarray) -> tuple[float, float]:
     return (median + (above if above < np.inf else below)) / 2, spread
 
 
-def breadth_first(left: np.ndarray, right: np.ndarray, root: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def renumbered(left: np.ndarray, right: np.ndarray, root: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The old ids of the nodes under `root` in breadth-first order, and their `left` in that numbering."""
-    levels = [np.array([root])]
-    while len(splits := levels[-1][left[levels[-1]] != LEAF]):
-        levels.append(np.column_stack([left[splits], right[splits]]).ravel())
-    order = np.concatenate(levels)
+    order = breadth_first(left, right, np.array([root]))
     is_split = left[order] != LEAF
     return order, np.where(is_split, 2 * np.cumsum(is_split) - 1, LEAF).astype(np.int64)
 
@@ -91,7 +89,7 @@ def breadth_first(left: np.ndarray, right: np.ndarray, root: int = 0) -> tuple[n
 def cart_tree(cart: BaseDecisionTree, width: int, outputs: int) -> Tree:
     """The splits of a fitted axis-aligned tree."""
     grown = cart.tree_
-    order, left = breadth_first(grown.children_left, grown.children_right)
+    order, left = renumbered(grown.children_left, grown.children_right)
     splits = np.flatnonzero(left != LEAF)
     weights, bias = np.zeros((len(left), width), np.float32), np.zeros(len(left), np.float32)
     weights[splits, grown.feature[order[splits]]] = 1

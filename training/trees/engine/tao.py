@@ -40,7 +40,7 @@ def grow(
     out_of_time: Callable[[], bool] = lambda: False,
     record: Callable[[float], None] | None = None,
 ) -> Tree:
-    """A trained and pruned tree. `record` is given loss + λ·Σ|w| after each sweep but those of the warm-up."""
+    """A trained and pruned tree. `record` is given loss + λ·Σ|w| after each sweep past the warm-up."""
     tree = _start(x, loss, settings, seed)
     for done in range(settings.sweeps):
         # Free sweeps find better trees, but wander: the last few settle them.

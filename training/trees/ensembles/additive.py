@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from glasswood.parts.forest.leaves import Link
 from training.trees.engine.kernel import kernel
 from training.trees.engine.losses import CrossEntropy, Loss, Quadratic
-from training.trees.ensembles.plan import Ensemble, Link, Problem
+from training.trees.ensembles.plan import Ensemble, Problem
 
 
 class Additive(ABC):

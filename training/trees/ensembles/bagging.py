@@ -1,5 +1,7 @@
 """One TAO tree, and the average of many."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from training.trees.engine.tao import grow
@@ -21,12 +23,16 @@ def single_tree(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
 def bagging(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
     """Trees from independent starts, each on a sample of the rows. The curve is the mean of theirs."""
     ensemble, curves = Ensemble("average"), []
-    for member in run.some(_bagged_tree, (problem, recipe), recipe.n_estimators):
+    for member in bagged_trees(problem, recipe, run):
         ensemble.add(member.trees[0])
         curves.append(member.curve)
         run.report(member.curve[-1])
     ensemble.curve = mean_curve(curves)
     return ensemble
+
+
+def bagged_trees(problem: Problem, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
+    return run.some(_bagged_tree, (problem, recipe), recipe.n_estimators)
 
 
 def _bagged_tree(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:

@@ -1,5 +1,7 @@
 """GB-TAO: gradient boosting in which TAO fits each new tree to the second-order loss."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from training.trees.engine.losses import Quadratic
@@ -8,12 +10,47 @@ from training.trees.engine.tree import Tree
 from training.trees.ensembles.additive import additive_loss, columns_of
 from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
 
+_LEAST_GAIN = 1e-4
 _LARGEST_STEP = 5.0
 """In log-odds. Where the Hessian all but vanishes, a Newton step is no guide."""
 
 
 def boosting(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
     """The curve is the mean training loss after each round."""
+    *_, ensemble = boosting_rounds(problem, recipe, run)
+    return ensemble
+
+
+def boosting_until_no_gain(
+    problem: Problem, valid: Problem, recipe: Recipe, run: Run, patience: int
+) -> tuple[Ensemble, list[float]]:
+    """The rounds up to the best on `valid`, and the mean loss there after each of them."""
+    loss = additive_loss(valid)
+    scores = np.tile(additive_loss(problem).base(), (len(valid.x), 1))
+    per_round = len(loss.outputs(recipe.tree_per_class))
+    curve: list[float] = []
+    errors: list[float] = []
+    rounds = 1
+    for ensemble in boosting_rounds(problem, recipe, run):
+        for tree, output in zip(ensemble.trees[-per_round:], ensemble.outputs[-per_round:], strict=True):
+            scores[:, columns_of(output)] += tree.values[tree.leaves(valid.x)]
+        total, gradient, _ = loss.derivatives(scores)
+        curve.append(total / len(scores))
+        # Log loss turns up as soon as the forest grows overconfident, which calibration mends; the squared
+        # error of its answers, read here off the gradient, goes on falling with the error rate.
+        errors.append(np.sum(np.square(gradient) / valid.weights[:, None]))
+        if errors[-1] < errors[rounds - 1] - _LEAST_GAIN * errors[0]:
+            rounds = len(errors)
+        if len(errors) - rounds >= patience:
+            break
+    for of_trees in (ensemble.trees, ensemble.weights, ensemble.outputs):
+        del of_trees[rounds * per_round :]
+    del ensemble.curve[rounds:]
+    return ensemble, curve[:rounds]
+
+
+def boosting_rounds(problem: Problem, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
+    """One ensemble, after each round has added to it."""
     loss = additive_loss(problem)
     ensemble = Ensemble(loss.link, base=loss.base())
     scores = np.tile(loss.base(), (len(problem.x), 1))
@@ -34,9 +71,9 @@ def boosting(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
         total, gradient, hessian = loss.derivatives(scores)
         ensemble.curve.append(total / len(scores))
         run.report(ensemble.curve[-1])
+        yield ensemble
         if run.out_of_time():
-            break
-    return ensemble
+            return
 
 
 def _step(x: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, recipe: Recipe, run: Run) -> Tree:

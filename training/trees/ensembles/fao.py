@@ -23,7 +23,7 @@ LEAF_ITERATIONS = 10
 def averaged_fao(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
     """The mean of the scores of forests from different seeds. The curve is the mean of their objectives."""
     forests = []
-    for forest in run.some(_finished_forest, (problem, recipe), recipe.n_forests):
+    for forest in fao_forests(problem, recipe, run):
         forests.append(forest)
         run.report(forest.curve[-1])
     average = Ensemble(forests[0].link, base=forests[0].base)
@@ -32,6 +32,10 @@ def averaged_fao(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
             average.add(tree, 1 / len(forests), output)
     average.curve = mean_curve([forest.curve for forest in forests])
     return average
+
+
+def fao_forests(problem: Problem, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
+    return run.some(_finished_forest, (problem, recipe), recipe.n_forests)
 
 
 def _finished_forest(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:

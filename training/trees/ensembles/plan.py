@@ -6,18 +6,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (numba calls its BLAS, which must be loaded before it can be limited)
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from training.trees.engine.losses import LinearSquaredError, Misclassification, Quadratic, TreeLoss
+from glasswood.parts.forest.leaves import Link
+from training.trees.engine.losses import (
+    LinearSquaredError,
+    Misclassification,
+    Quadratic,
+    ShareError,
+    TreeLoss,
+)
 from training.trees.engine.tao import TreeSettings
 from training.trees.engine.tree import Tree
 
-Link = Literal["average", "vote", "median", "sum", "softmax"]
 Member = TypeVar("Member")
 
 
@@ -45,6 +51,8 @@ class Recipe:
     leaf_penalty: float = 1.0
     """μ, on the squares of summed leaves and of linear leaves' slopes."""
     linear_leaves: bool = False
+    fit_shares: bool = False
+    """Minimise the squared error of the leaves' class shares, not their misclassification."""
     subsample: float = 1.0
     learning_rate: float = 1.0
     tree_per_class: bool = False
@@ -54,7 +62,8 @@ class Recipe:
     def loss(self, problem: Problem) -> TreeLoss:
         """The loss of a tree that predicts the target by itself."""
         if problem.n_classes:
-            return Misclassification(problem.targets, problem.weights, problem.n_classes)
+            loss = ShareError if self.fit_shares else Misclassification
+            return loss(problem.targets, problem.weights, problem.n_classes)
         if self.linear_leaves:
             return LinearSquaredError(problem.x, problem.targets, problem.weights, self.leaf_penalty)
         return Quadratic.squared_error(problem.targets, problem.weights)

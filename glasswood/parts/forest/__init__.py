@@ -1,0 +1,1 @@
+"""Forests of hard trees: their frozen arrays, trees.json, their graph and their paths."""

@@ -1,0 +1,38 @@
+"""The largest forest that Glasswood writes, reads or compiles."""
+
+import numpy as np
+
+from glasswood.errors import ModelError
+from glasswood.parts.forest.leaves import Leaves
+from glasswood.parts.forest.nodes import Nodes
+
+MOST_BYTES = 2**30
+MOST_TREES = 100_000
+MOST_NODES = 10_000_000
+MOST_CELLS = 2**27
+"""In any one table that the compiler makes. A small file can describe a huge table, being sparse."""
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def check_count(what: str, count: int, most: int) -> None:
+    if count > most:
+        raise ModelError(f"the forest is too large: it has {count:,} {what}, and the limit is {most:,}")
+
+
+def check_limits(nodes: Nodes, leaves: Leaves, n_terms: int) -> None:
+    check_count("trees", nodes.n_trees, MOST_TREES)
+    check_count("nodes", len(nodes), MOST_NODES)
+    tables = {
+        "nodes × terms of its widest split": len(nodes) * int(nodes.sums.sizes.max()),
+        "leaves × layers": len(leaves.values) * nodes.depth,
+        "trees × terms": nodes.n_trees * n_terms,
+        "trees × outputs": nodes.n_trees * len(leaves.base),
+        "leaf values": leaves.values.size,
+        "linear leaves × terms": 0 if leaves.slopes is None else len(leaves.values) * n_terms,
+    }
+    for what, cells in tables.items():
+        check_count(what, cells, MOST_CELLS)
+    reach = 1.0 if leaves.link == "median" else leaves.factors.sum()
+    if not reach * float(np.abs(leaves.values).max()) + float(np.abs(leaves.base).max()) <= _LARGEST:
+        raise ModelError("the forest's leaves can add up to a number that is not finite in float32")
