@@ -27,6 +27,10 @@ class Batch:
     def __len__(self) -> int:
         return self.cells.num_rows
 
+    def slice(self, start: int, size: int) -> "Batch":
+        faults = {row - start: fault for row, fault in self.faults.items() if 0 <= row - start < size}
+        return Batch(self.cells.slice(start, size), faults, self.style)
+
     def raise_first(self) -> None:
         if self.faults:
             row = min(self.faults)

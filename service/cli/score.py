@@ -1,0 +1,211 @@
+"""`glasswood score`."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from glasswood.cli.console import device_option, say
+from glasswood.cli.reading import allow_absent_option, reading_options, say_notes, threshold_option
+from glasswood.errors import InputError
+
+if TYPE_CHECKING:
+    from glasswood.columns.coded import Coded
+    from glasswood.model import Model
+    from glasswood.tables import ReadOptions
+    from service.scoring.job import Tally
+    from service.scoring.writers import Format
+
+_SOME_ROWS_FAILED = 3
+_LOG_SECONDS = 30
+
+
+@click.command(short_help="Score a file of any size, row by row.")
+@click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
+@click.argument("data")
+@click.option(
+    "--out", required=True, metavar="FILE", help="Its extension gives the format; - is standard output."
+)
+@click.option(
+    "--format", "extension", metavar="EXT", help="In place of the extension: csv, parquet, jsonl, …"
+)
+@click.option(
+    "--keep", multiple=True, metavar="COL", help="Copy this column to the output. Repeatable; '*' is all."
+)
+@click.option(
+    "--explain",
+    multiple=True,
+    type=click.Choice(["layers", "contributions", "scores", "path"]),
+    help="Add this explanation's columns. Repeatable.",
+)
+@click.option(
+    "--reasons",
+    type=click.IntRange(min=0),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="How many contributions to name, strongest first; 0 gives every column's.",
+)
+@click.option("--class", "explained_class", metavar="LABEL", help="The class to explain.")
+@click.option("--reference", metavar="FILE", help="Rows that contributions start from.")
+@click.option("--effort", type=int, metavar="N", help="How many walks contributions average.")
+@threshold_option
+@allow_absent_option
+@click.option("--verbatim", is_flag=True, help="In CSV, do not escape text that a spreadsheet would run.")
+@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, or local. --out is then a folder.")
+@device_option
+@reading_options
+def score(
+    model_path: Path,
+    data: str,
+    out: str,
+    extension: str | None,
+    keep: tuple[str, ...],
+    explain: tuple[str, ...],
+    reasons: int,
+    explained_class: str | None,
+    reference: str | None,
+    effort: int | None,
+    threshold: float | None,
+    allow_absent: bool,
+    verbatim: bool,
+    cluster: str | None,
+    device: Any,
+    reading: "ReadOptions",
+) -> None:
+    """Write one row of predictions for each row of DATA: a file, a folder, a URL, or - for standard input.
+
+    A row that cannot be scored keeps its place, with the reason in `error`, and the exit status is then 3.
+    """
+    from glasswood.model import load
+    from glasswood.predict.options import DEFAULT_EFFORT
+    from glasswood.runtime.cpu import usable_cores
+    from glasswood.tables.sources import list_parts, shown
+    from service.scoring.job import Job, score_parts
+    from service.scoring.output import is_stream, refuse_overlap
+
+    started = time.monotonic()
+    if "contributions" not in explain and (reference, effort) != (None, None):
+        raise InputError("--reference and --effort apply only to --explain contributions")
+    if cluster and (data == "-" or is_stream(out)):
+        raise InputError("--cluster reads files and writes a folder, not standard input or output")
+    output_format = _format(out, extension, verbatim, is_folder=bool(cluster))
+    parts = list_parts(data)
+    refuse_overlap(out, data, parts)
+    if reference is not None:
+        refuse_overlap(out, reference, list_parts(reference))
+    model = load(model_path, device="cpu" if cluster else device, threads=1)
+    options = model.options(
+        explain=explain,
+        top_nodes=1,
+        threshold=threshold,
+        explained_class=explained_class,
+        on_error="row",
+        effort=DEFAULT_EFFORT if effort is None else effort,
+        reference=None if reference is None else _reference_rows(reference, model, reading, allow_absent),
+    )
+    job = Job(reading, options, output_format, keep, reasons, allow_absent)
+    err = is_stream(out)
+    place = f"the cluster {cluster}" if cluster else model.device_note
+    say(f"Scoring {shown(data)} with {model.name}, version {model.version}, on {place}.", err=err)
+    with _cleaning_up_on_sigterm(), _progress() as progress:
+        if cluster:
+            from glasswood.cluster import cluster_client
+            from service.scoring.cluster import score_on_cluster
+
+            with cluster_client(cluster) as client:
+                tally, resumed = score_on_cluster(client, model, device, job, parts, out, progress)
+            if resumed:
+                tally.notes.append(f"skipped {resumed:,} of {len(parts):,} parts, which were already scored")
+        else:
+            tally = score_parts(
+                model, job, parts, shown(data), out, threads=usable_cores(), progress=progress
+            )
+    say_notes(shown(data), tally.notes, err=err)
+    _say_tally(tally, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
+    if tally.errors:
+        click.get_current_context().exit(_SOME_ROWS_FAILED)
+
+
+def _format(out: str, stated: str | None, verbatim: bool, *, is_folder: bool) -> "Format":
+    from service.scoring.output import is_stream
+    from service.scoring.writers import Format, known_extension, unknown_format
+
+    usual = "parquet" if is_folder else "csv" if is_stream(out) else None
+    extension = known_extension(stated) if stated else known_extension(out.rstrip("/")) or usual
+    if extension is None:
+        raise unknown_format(stated or Path(out).name or out)
+    return Format(extension, verbatim)
+
+
+def _reference_rows(source: str, model: "Model", reading: "ReadOptions", allow_absent: bool) -> "Coded":
+    from glasswood.tables import open_table
+    from glasswood.tables.coding import check_columns, code_batch
+
+    with open_table(source, reading, model.manifest.columns) as table:
+        check_columns(table, model.coder, None, allow_absent=allow_absent)
+        return code_batch(table.read_all(), model.coder, allow_absent=allow_absent)
+
+
+def _say_tally(tally: "Tally", out: str, seconds: float, err: bool) -> None:
+    say(f"Wrote {_count(tally.rows, 'row')} to {out} in {seconds:.1f} s.", err=err)
+    if tally.escaped:
+        cells = _count(tally.escaped, "cell")
+        say(
+            f"Escaped {cells} that a spreadsheet would run as a formula (--verbatim turns this off).", err=err
+        )
+    if tally.warnings:
+        say(f"{_count(tally.warnings, 'row')} with a warning; the first is {tally.first_warning}", err=err)
+    if tally.errors:
+        say(f"{_count(tally.errors, 'row')} with an error; the first is {tally.first_error}", err=True)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """A scheduler's polite kill then removes the unfinished file, as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, float | None], None]]:
+    """A bar on a terminal; in a log, a line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+        columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task("starting", total=None)
+            yield lambda rows, share: bar.update(
+                task,
+                description=_count(rows, "row"),
+                completed=share or 0,
+                total=None if share is None else 1,
+            )
+        return
+    last = time.monotonic()
+
+    def log(rows: int, share: float | None) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _LOG_SECONDS:
+            last = time.monotonic()
+            say(_count(rows, "row") + ("" if share is None else f", {share:.0%}"), err=True)
+
+    yield log

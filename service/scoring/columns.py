@@ -1,0 +1,82 @@
+"""A `Result` as Arrow columns, one row for each row asked about."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from glasswood.explain.contributions import Contributions
+from glasswood.predict.classes import label_text
+from glasswood.predict.result import Result
+
+Named = Iterator[tuple[str, Any]]
+
+
+def result_table(result: Result, reasons: int = 0) -> pa.Table:
+    """A row with an `error` has null in every other column.
+
+    Contributions are the strongest `reasons`, or with 0 a column for each of the model's.
+    """
+    bad = None
+    if result.errors:
+        bad = np.zeros(len(result), bool)
+        bad[list(result.errors)] = True
+    columns = {
+        name: pa.array(values, mask=bad) if isinstance(values, np.ndarray) else values
+        for name, values in _columns(result, reasons, bad)
+    }
+    return pa.table(columns)
+
+
+def _columns(result: Result, reasons: int, bad: np.ndarray | None) -> Named:
+    if result.classes:
+        mixed = len(set(map(type, result.classes))) > 1
+        labels = pa.array(map(label_text, result.classes) if mixed else result.classes)
+        yield "prediction", labels.take(pa.array(result.label_numbers, mask=bad))
+        yield from _each_column(
+            "probability_", [label_text(label) for label in result.classes], result.answer
+        )
+    else:
+        yield "prediction", result.answer[:, 0]
+    yield "warning", _messages(result.warnings, len(result))
+    yield "error", _messages(result.errors, len(result))
+    for number, layer in enumerate(result.layers or (), 1):
+        yield f"layer_{number}_node", layer.nodes[:, 0]
+        yield f"layer_{number}_membership", layer.membership[:, 0]
+        yield f"layer_{number}_estimate", layer.estimate
+    if (shares := result.contributions) is not None:
+        yield "base", shares.base
+        if reasons:
+            yield from _reasons(shares, reasons, bad)
+        else:
+            yield from _each_column("contribution_", shares.columns, shares.values)
+    if result.scores is not None:
+        yield from _each_column("score_", result.scores.columns, result.scores.answer)
+    if result.path is not None:
+        texts = (msgspec.json.encode(routes) if routes else None for routes in result.path)
+        yield "path", pa.array(texts, pa.string())
+
+
+def _each_column(prefix: str, names: Sequence[str], values: np.ndarray) -> Named:
+    return zip((prefix + name for name in names), np.ascontiguousarray(values.T), strict=True)
+
+
+def _reasons(shares: Contributions, count: int, bad: np.ndarray | None) -> Named:
+    strongest = np.argsort(-np.abs(shares.values), axis=1, kind="stable")[:, :count]
+    values = np.take_along_axis(shares.values, strongest, axis=1)
+    names = pa.array(shares.columns, pa.string())
+    for rank in range(strongest.shape[1]):
+        yield f"reason_{rank + 1}_column", names.take(pa.array(strongest[:, rank], mask=bad))
+        yield f"reason_{rank + 1}_contribution", values[:, rank]
+    yield "other_contributions", shares.values.sum(axis=1) - values.sum(axis=1)
+
+
+def _messages(by_row: Mapping[int, Sequence[Any]], rows: int) -> pa.Array:
+    if not by_row:
+        return pa.nulls(rows, pa.string())
+    texts: list[str | None] = [None] * rows
+    for row, found in by_row.items():
+        texts[row] = "; ".join(item.message for item in found)
+    return pa.array(texts, pa.string())

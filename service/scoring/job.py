@@ -1,0 +1,197 @@
+"""Scores one table into one file: this thread reads, a pool runs the model, and another thread writes."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+
+from glasswood.columns.binding import find_column
+from glasswood.errors import InputError, quoted
+from glasswood.model import Model
+from glasswood.predict.options import Options
+from glasswood.tables import Batch, ReadOptions, Table
+from glasswood.tables.batch import text_table
+from glasswood.tables.coding import check_columns, code_batch
+from glasswood.tables.sources import Part
+from service.scoring.columns import result_table
+from service.scoring.output import atomic_file
+from service.scoring.writers import Format, Writer
+
+KEEP_ALL = "*"
+
+_RUNS_AT_ONCE = 1 << 18
+_OUTPUT_CELLS_AT_ONCE = 1 << 20
+_PATH_ROWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that decides the output, besides the model and the input."""
+
+    reading: ReadOptions
+    options: Options
+    format: Format
+    keep: Sequence[str] = ()
+    reasons: int = 3
+    allow_absent: bool = False
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    warnings: int = 0
+    errors: int = 0
+    escaped: int = 0
+    first_warning: str | None = None
+    first_error: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, other: "Tally") -> None:
+        self.rows += other.rows
+        self.warnings += other.warnings
+        self.errors += other.errors
+        self.escaped += other.escaped
+        self.first_warning = self.first_warning or other.first_warning
+        self.first_error = self.first_error or other.first_error
+        self.notes += [note for note in other.notes if note not in self.notes]
+
+
+def score_parts(
+    model: Model,
+    job: Job,
+    parts: Sequence[Part],
+    name: str,
+    out: str,
+    *,
+    threads: int = 1,
+    progress: Callable[[int, float | None], None] = lambda _rows, _share: None,
+) -> Tally:
+    """`progress` is given the rows written, and the share of the input that is read if that is known."""
+    with Table(parts, name, job.reading, model.manifest.columns) as table:
+        check_columns(table, model.coder, model.manifest.target, allow_absent=job.allow_absent)
+        kept = (
+            table.names
+            if KEEP_ALL in job.keep
+            else [table.names[find_column(n, table.names, "--keep")] for n in job.keep]
+        )
+        kept = list(dict.fromkeys(kept))
+        batches = table.batches([*model.columns, *kept])
+        first = list(islice(batches, 1))
+        scorer = _Scorer(model, job, kept, first[0] if first else Batch(text_table(table.names, [])))
+        with atomic_file(out) as file:
+            writer = job.format.writer(
+                file, {"glasswood.model": model.name, "glasswood.version": str(model.version)}
+            )
+            try:
+                total = Tally(escaped=writer.start(scorer.schema))
+                for tally in _overlapped(scorer, scorer.slices(chain(first, batches)), writer, threads):
+                    total.add(tally)
+                    progress(total.rows, table.share_read)
+                writer.finish()
+            except BaseException:
+                writer.abandon()
+                raise
+        total.notes = table.notes + scorer.notes
+    return total
+
+
+class _Scorer:
+    def __init__(self, model: Model, job: Job, kept: Sequence[str], first: Batch) -> None:
+        self._model, self._job, self._kept = model, job, kept
+        answers = self._answers(Batch(first.cells.slice(0, 0))).schema
+        self.notes: list[str] = []
+        fields = []
+        for name in kept:
+            kind, renamed = first.cells.schema.field(name).type, name
+            while renamed in answers.names or (renamed != name and renamed in kept):
+                renamed = f"input_{renamed}"
+            if renamed != name:
+                self.notes.append(f"the kept column {quoted(name)} is written as {quoted(renamed)}")
+            # Each batch has a dictionary of its own, which Arrow's file format does not allow.
+            fields.append(pa.field(renamed, kind.value_type if pa.types.is_dictionary(kind) else kind))
+        self.schema = pa.schema([*fields, *answers])
+
+    def slices(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, int]]:
+        """Pieces whose work and output are bounded, each with its first row's number."""
+        options = self._job.options
+        size = min(
+            _RUNS_AT_ONCE // self._model.runs_per_row(options), _OUTPUT_CELLS_AT_ONCE // len(self.schema)
+        )
+        size = max(1, min(size, _PATH_ROWS_AT_ONCE) if "path" in options.explain else size)
+        done = 0
+        for batch in batches:
+            for start in range(0, len(batch), size):
+                yield batch.slice(start, size), done + start
+            done += len(batch)
+
+    def score(self, batch: Batch, start: int, writer: Writer) -> tuple[Any, Tally]:
+        answers = self._answers(batch)
+        kept = (
+            self._copied(batch, name, self.schema.field(place).type) for place, name in enumerate(self._kept)
+        )
+        encoded, escaped = writer.encode(pa.table([*kept, *answers.columns], schema=self.schema))
+        (warnings, first_warning), (errors, first_error) = (
+            _told(answers[n], start) for n in ("warning", "error")
+        )
+        return encoded, Tally(len(batch), warnings, errors, escaped, first_warning, first_error)
+
+    def _answers(self, batch: Batch) -> pa.Table:
+        coded = code_batch(batch, self._model.coder, allow_absent=self._job.allow_absent)
+        return result_table(self._model.predict_coded(coded, self._job.options), self._job.reasons)
+
+    @staticmethod
+    def _copied(batch: Batch, name: str, kind: pa.DataType) -> pa.ChunkedArray:
+        names = batch.cells.column_names
+        column = batch.cells.column(name if name in names else find_column(name, names, "--keep"))
+        try:
+            return column.cast(kind)
+        except pa.ArrowException:
+            raise InputError(
+                f"the kept column {quoted(name)} is {kind} in one file and {column.type} in another"
+            ) from None
+
+
+def _told(messages: pa.ChunkedArray, start: int) -> tuple[int, str | None]:
+    """How many rows have a message, and the first one."""
+    count = len(messages) - messages.null_count
+    if not count:
+        return 0, None
+    row = int(messages.is_valid().to_numpy().argmax())
+    return count, f"row {start + row} (from 0): {messages[row].as_py()}"
+
+
+def _overlapped(
+    scorer: _Scorer, slices: Iterator[tuple[Batch, int]], writer: Writer, threads: int
+) -> Iterator[Tally]:
+    """Scores and writes the slices in order, with only a few in memory at once."""
+    failed = False
+
+    def write(scored: Future[tuple[Any, Tally]]) -> Tally:
+        nonlocal failed
+        if failed:  # a stream must not go on after a gap
+            return Tally()
+        failed = True
+        encoded, tally = scored.result()
+        writer.write(encoded)
+        failed = False
+        return tally
+
+    running, writing = (
+        ThreadPoolExecutor(threads, "glasswood-score"),
+        ThreadPoolExecutor(1, "glasswood-write"),
+    )
+    under_way: deque[Future[Tally]] = deque()
+    try:
+        for batch, start in slices:
+            under_way.append(writing.submit(write, running.submit(scorer.score, batch, start, writer)))
+            while len(under_way) > threads + 1 or (under_way and under_way[0].done()):
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+    finally:
+        running.shutdown(cancel_futures=True)
+        writing.shutdown(cancel_futures=True)
