@@ -14,7 +14,7 @@ _WORKER_SECONDS = 120
 
 @contextmanager
 def cluster_client(address: str) -> Iterator[Any]:
-    """A `distributed.Client` with at least one worker. `local` starts a process for each core, on loopback."""
+    """A `distributed.Client` with at least one worker. `local` starts one for each core, on loopback."""
     from distributed import Client, LocalCluster
 
     with ExitStack() as closing:

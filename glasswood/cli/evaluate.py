@@ -62,9 +62,7 @@ def evaluate(
         say_notes(rows.name, rows.notes, err=True)
         say_json(report)
         return
-    say(
-        f"{model.name}, version {model.version}, on {report['rows']:,} rows of {rows.name} ({model.device_note})"
-    )
+    say(f"{model.name}, version {model.version}, on {model.device}: {report['rows']:,} rows of {rows.name}")
     say_notes(rows.name, rows.notes)
     _say_report(report)
 

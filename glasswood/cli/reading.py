@@ -42,7 +42,7 @@ _FLAGS = [
         "--thousands", metavar="CHAR", callback=_mark, help="The mark between thousands: , . ' or space."
     ),
     click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2025."),
-    click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first]"),
+    click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first with the columns]"),
 ]
 
 threshold_option = click.option(

@@ -20,6 +20,7 @@ LONGEST_NUMBER = 400
 TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
 
 _SPACES = " \u00a0\u202f\u2009"
+_TYPESET = str.maketrans("‘’“”‐–—", "''\"\"---")
 _APOSTROPHES = "'’"
 
 
@@ -79,6 +80,11 @@ def exact_number(text: str, style: CellStyle = PLAIN) -> Decimal | None:
 def folded(text: str) -> str:
     """Without letter case, outer spaces, or the difference between look-alike forms of a character."""
     return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def loose_category(text: str) -> str:
+    """`folded`, and without a word processor's punctuation or a last full stop, as in UCI's `>50K.`"""
+    return folded(text).translate(_TYPESET).removesuffix(".") or text
 
 
 def native(cell: object) -> object:

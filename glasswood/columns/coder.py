@@ -244,5 +244,5 @@ def _plain_numbers(cells: list[Any]) -> NDArray[np.float64] | None:
 
 
 def _cell_of(cells: Cells, row: int) -> object:
-    cell = None if cells is None else cells[row]
+    cell: Any = None if cells is None else cells[row]
     return cell.as_py() if hasattr(cell, "as_py") else native(cell)

@@ -108,6 +108,7 @@ def calendar_field(moments: NDArray[np.float64], field: DateField) -> NDArray[np
         return moments / DAY
     known = np.isfinite(moments)
     days, within_day = np.divmod(np.where(known, moments, 0.0), DAY)
+    values: np.ndarray
     if field == "hour":
         values = within_day / 3600e6
     elif field == "weekday":

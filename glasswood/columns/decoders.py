@@ -17,6 +17,7 @@ from glasswood.columns.cells import (
     Missing,
     exact_number,
     folded,
+    loose_category,
     native,
     plain_number,
     spelling,
@@ -89,7 +90,7 @@ class CategoryDecoder(Decoder):
         self._loose: dict[Hashable, float] = {}
         two_truths = sorted(TRUTH.get(name.casefold(), -1) for name in codes) == [0, 1]
         for name, code in codes.items():
-            keys: list[Hashable] = [folded(name), exact_number(name)]
+            keys: list[Hashable] = [loose_category(name), exact_number(name)]
             if two_truths:
                 truth = TRUTH[name.casefold()]
                 keys += [Decimal(truth), *(word for word, meaning in TRUTH.items() if meaning == truth)]
@@ -107,11 +108,12 @@ class CategoryDecoder(Decoder):
             return BAD
         if (code := self._exact.get(text)) is not None:
             return code
-        loose = folded(text)
-        if (code := self._loose.get(loose)) is not None:
+        if (code := self._loose.get(loose_category(text))) is not None:
             return code
         number = exact_number(text, style) if isinstance(cell, str) else exact_number(text)
-        if loose in self.missing.folded or (number is not None and float(number) in self.missing.numbers):
+        if folded(text) in self.missing.folded or (
+            number is not None and float(number) in self.missing.numbers
+        ):
             return nan
         return self._loose.get(number, UNSEEN)
 

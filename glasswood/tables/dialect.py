@@ -45,11 +45,10 @@ class Dialect:
         """
         mark = re.escape(self.separator)
         pad = " *+" if self.padded and self.separator != " " else ""
-        field = (
-            rf'{pad}(?:"(?:[^"]++|"")*+"(?=[ ]*+[{mark}\r\n]|[ ])[ ]{{0}}'
-            if self.separator == " "
-            else rf'{pad}(?:"(?:[^"]++|"")*+"[ ]*+(?=[{mark}\r\n])'
-        ) + rf'|"(?:[^"\r\n]++|"")*+"[^{mark}\r\n]*+|(?!")[^{mark}\r\n]*+)'
+        rest = rf"[^{mark}\r\n]*+"
+        on_one_line = r'"(?:[^"\r\n]++|"")*+"'
+        over_lines = rf'"(?:[^"]++|"")*+"(?= *[{mark}\r\n])'
+        field = rf'{pad}(?:(?!")|{on_one_line}|{over_lines}){rest}'
         return re.compile(rf"(?:{field}(?:{mark}{field})*+(?:\r\n|\r|\n))*+".encode())
 
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,6 +17,7 @@ from glasswood.tables.options import LONGEST_ROW, MOST_COLUMNS
 
 _BATCH_CHARACTERS = 2 << 20
 _BATCH_CELLS = 1 << 20
+_LINE_END = re.compile(r"\r\n|\r|\n")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _STARTS_AS_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{\]]|$))')
 
@@ -33,7 +35,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _Fault:
     row = dict(pairs)
     if len(row) == len(pairs):
         return row
-    twin = next(key for key, value in pairs if row[key] is not value or sum(k == key for k, _ in pairs) > 1)
+    ((twin, _),) = Counter(key for key, _ in pairs).most_common(1)
     return _Fault(f"the row has the key {quoted(twin)} more than once")
 
 
@@ -47,10 +49,10 @@ def is_json(start: bytes) -> bool:
 
 
 def open_json(chunks: Iterator[bytes], reading: Reading) -> Content:
-    texts = codecs.iterdecode(chunks, "utf-8")
-    start = next(texts)
-    texts = chain([start], texts)
-    first_line = start.lstrip().partition("\n")[0].rstrip()
+    decoded = codecs.iterdecode(chunks, "utf-8")
+    start = next(decoded)
+    texts = chain([start], decoded)
+    first_line = _LINE_END.split(start.lstrip(), maxsplit=1)[0].rstrip()
     by_line = first_line.startswith("{") and first_line.endswith("}")
     reading.note("JSON Lines" if by_line else "JSON")
     columns = _Columns(reading)
@@ -67,7 +69,7 @@ def _lines(texts: Iterator[str], reading: Reading) -> Iterator[tuple[Any, int]]:
     """Each line's value and its length."""
     rest, number = "", 0
     for text in chain(texts, ["\n"]):
-        *lines, rest = (rest + text).split("\n")
+        *lines, rest = _LINE_END.split(rest + text)
         if len(rest) > LONGEST_ROW:
             raise reading.error(f"has a row of more than the limit of {LONGEST_ROW >> 20} MB", "too_large")
         for line in lines:

@@ -45,16 +45,17 @@ def read_labelled(
     """`classes` is empty for regression. A bad row raises, since scores without it would mislead."""
     coder, markers = Coder(columns, missing), Missing(missing)
     expected: list[Column | str] = [*columns, target if classes else NumberColumn(target)]
+    spellings = [spelling(label) or "" for label in classes]
+    decoder = category_decoder(spellings, markers) if classes else NumberDecoder(markers)
     pieces = []
     with open_table(source, options, expected + ([NumberColumn(weight)] if weight else [])) as table:
         check_columns(table, coder, target, allow_absent=allow_absent)
         find_column(target, table.names, f"the labels in {table.name}")
-        labels = _Labels(target, classes, markers, table.notes)
         start = 0
         for batch in table.batches([*coder.names, target, weight or target]):
             try:
                 batch.raise_first()
-                targets = labels.decode(batch, start)
+                targets = _targets(batch, target, classes, decoder, start)
                 has_label = ~np.isnan(targets)
                 coded = coder.code(batch.cells, allow_absent=allow_absent, style=batch.style)
                 if coded.has_problems and (
@@ -99,39 +100,15 @@ def read_weights(
     return weights
 
 
-def label_decoder(classes: Sequence[Label], markers: Missing) -> Decoder:
-    """From a cell to its place among the classes, by the rules for any category."""
-    return category_decoder([spelling(label) or "" for label in classes], markers)
-
-
-class _Labels:
-    def __init__(self, target: str, classes: Sequence[Label], markers: Missing, notes: list[str]) -> None:
-        self._target, self._classes, self._notes = target, classes, notes
-        self._decoder = label_decoder(classes, markers) if classes else NumberDecoder(markers)
-        self._told_of_dots = False
-
-    def decode(self, batch: Batch, start: int) -> np.ndarray:
-        """NaN for a row with no label."""
-        cells = batch.cells.column(find_column(self._target, batch.cells.column_names, "the labels"))
-        targets = decode_cells(self._decoder, cells, batch.style).copy()
-        odd = np.flatnonzero(np.isinf(targets) | ((targets == UNSEEN) & bool(self._classes)))
-        for row, cell in zip(odd, cells.take(odd).to_pylist(), strict=True):
-            targets[row] = self._without_dot(cell, batch)
-            if not targets[row] >= 0:
-                wanted = (
-                    f"one of the classes {quoted(list(self._classes), 120)}" if self._classes else "a number"
-                )
-                raise InputError(
-                    f"row {start + row} (from 0), column {quoted(self._target)}: expected {wanted}, "
-                    f"got {quoted(cell)}"
-                )
-        return targets
-
-    def _without_dot(self, cell: object, batch: Batch) -> float:
-        """Files in C4.5's format, UCI's Adult among them, end each row with a full stop."""
-        if not (self._classes and isinstance(cell, str) and cell.rstrip().endswith(".")):
-            return UNSEEN
-        if not self._told_of_dots:
-            self._notes.append(f"labels end in a dot, as in {quoted(cell.strip())}, which is ignored")
-            self._told_of_dots = True
-        return self._decoder.decode(cell.rstrip()[:-1], batch.style)
+def _targets(batch: Batch, name: str, classes: Sequence[Label], decoder: Decoder, start: int) -> np.ndarray:
+    """NaN for a row with no label."""
+    cells = batch.cells.column(find_column(name, batch.cells.column_names, "the labels"))
+    targets = decode_cells(decoder, cells, batch.style)
+    bad = np.flatnonzero(np.isinf(targets) | ((targets == UNSEEN) & bool(classes)))
+    if len(bad):
+        wanted = f"one of the classes {quoted(list(classes), 120)}" if classes else "a number"
+        got = quoted(cells[bad[0]].as_py())
+        raise InputError(
+            f"row {start + bad[0]} (from 0), column {quoted(name)}: expected {wanted}, got {got}"
+        )
+    return targets

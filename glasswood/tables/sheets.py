@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
-from glasswood.columns.cells import native, spelling
+from glasswood.columns.cells import folded, native, spelling
 from glasswood.errors import nearest_hint, quoted
 from glasswood.tables.batch import Batch, Content, Reading, batch_rows, text_table
 from glasswood.tables.dialect import SAMPLE_ROWS
-from glasswood.tables.header import find_header, is_blank
+from glasswood.tables.header import MOST_TITLE_ROWS, find_header, is_blank
 from glasswood.tables.options import LARGEST_WORKBOOK
 from glasswood.tables.sources import ByteStream
 
@@ -66,11 +66,18 @@ def _sheet(file: IO[bytes], reading: Reading) -> Any:
                 raise reading.error(f"has no sheet {quoted(wanted)}{hint}")
             return book.get_sheet_by_name(wanted)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        for name in visible:
-            if (sheet := book.get_sheet_by_name(name)).height:
-                if len(visible) > 1:
-                    reading.note(f"read the sheet {quoted(name)}, one of {len(visible)} (--sheet overrides)")
-                return sheet
+        sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
     except CalamineError as error:
         raise reading.error(f"cannot be read as a workbook: {error}") from None
-    raise reading.error("is empty", "empty_table")
+    if not sheets:
+        raise reading.error("is empty", "empty_table")
+    names = {folded(name) for name in reading.expected_names}
+
+    def names_held(sheet: Any) -> int:
+        top = sheet.to_python(nrows=MOST_TITLE_ROWS)
+        return len(names.intersection(folded(str(cell)) for row in top for cell in row))
+
+    best = max(sheets, key=names_held)
+    if len(sheets) > 1:
+        reading.note(f"read only the sheet {quoted(best.name)}, one of {len(sheets)} (--sheet overrides)")
+    return best

@@ -162,11 +162,8 @@ class ByteStream:
         if codec:
             reading.note(f"compressed with {codec}")
             packed: Any = self._stored
-            self._plain = _Resumed(
-                closing.enter_context(lzma.open(packed))
-                if codec == "xz"
-                else pa.CompressedInputStream(packed, codec)
-            )
+            opener = lzma.LZMAFile if codec == "xz" else partial(pa.CompressedInputStream, compression=codec)
+            self._plain = _Resumed(opener(packed))
         self._seekable = not codec and part.size is not None and self._file.seekable()
         self.head = self._plain.head
 

@@ -242,8 +242,8 @@ class _Builder:
         times = survey.moments if kind == "date" else survey.numbers
         if len(bad := np.flatnonzero(~np.isfinite(times))):
             raise InputError(
-                f"--time needs a date or a number in every row, but row {self._row_numbers[bad[0]]} (from 0) of "
-                f"column {quoted(survey.name)} has {quoted(survey.cells[bad[0]].as_py())}"
+                f"--time needs a date or a number in every row, but row {self._row_numbers[bad[0]]} "
+                f"(from 0) of column {quoted(survey.name)} has {quoted(survey.cells[bad[0]].as_py())}"
             )
         return times
 

@@ -83,7 +83,7 @@ def telltale_features(features: np.ndarray, targets: np.ndarray) -> list[int]:
 
     def disorder(order: np.ndarray) -> float:
         if has_classes:  # even a perfect order changes class between one class and the next
-            return np.count_nonzero(np.diff(levels[order])) - (len(counts) - 1)
+            return int(np.count_nonzero(np.diff(levels[order]))) - (len(counts) - 1)
         return float(np.square(np.diff(ranks[order])).sum())
 
     by_chance = disorder(np.arange(len(rows)))

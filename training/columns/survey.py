@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from glasswood.columns.cells import CellStyle, Missing, exact_number, folded, native, spelling
+from glasswood.columns.cells import CellStyle, Missing, exact_number, loose_category, native, spelling
 from glasswood.columns.coder import decode_cells
 from glasswood.columns.dates import needs_order, parse_date
 from glasswood.columns.decoders import DateDecoder, NumberDecoder
@@ -25,7 +25,7 @@ _MOSTLY = 0.9
 _SLIP = 0.1
 _SAMPLE = 200
 _PADDED_CODE = re.compile("0[0-9]{2,}")
-_AMOUNT = re.compile(r"[-+(]?(?:[$€£¥₹] ?-?\d[\d.,' ]*|\d[\d.,'\s]*[$€£¥₹%]|\d+[.,]\d[\d.,]*)\)?")
+_AMOUNT = re.compile(r"[-+(]?(?:[$€£¥₹] ?-?\d[\d.,' ]*|\d[\d.,'\s]*[$€£¥₹%-]|\d+[.,]\d[\d.,]*)\)?")
 
 
 class Survey:
@@ -83,7 +83,7 @@ class Survey:
 
     @cached_property
     def merged_counts(self) -> Counter[str]:
-        """`counts`, with a slip of letter case counted as the usual spelling, as the decoder will read it."""
+        """`counts`, with a slip of the pen counted as the usual spelling, as the decoder will read it."""
         counts = self.counts.copy()
         for usual, *others in self._case_twins:
             if self._are_slips(usual, others):
@@ -99,10 +99,10 @@ class Survey:
 
     @cached_property
     def _case_twins(self) -> list[list[str]]:
-        """Spellings that differ only in letter case, the commonest first."""
+        """Spellings that differ only in letter case or punctuation, the commonest first."""
         families = defaultdict(list)
         for text, _ in self.counts.most_common():
-            families[folded(text)].append(text)
+            families[loose_category(text)].append(text)
         return [family for family in families.values() if len(family) > 1]
 
     def _are_slips(self, usual: str, others: list[str]) -> bool:
