@@ -171,5 +171,5 @@ def _price(
     for i in range(len(care)):
         total += abs(pull[i]) * ((dot(x, care[i], w, 0) + b[0] > 0) != (pull[i] > 0))
     for weight in w[0]:
-        total += penalty * (float(weight != 0) if rule == Rule.CONSERVATIVE.value else abs(weight))
+        total += penalty * ((1.0 if weight else 0.0) if rule == Rule.CONSERVATIVE.value else abs(weight))
     return total
