@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 LOWER_IS_BETTER = frozenset({"log_loss", "calibration_error", "rmse", "mae"})
-CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "f1", "auc", "pr_auc")
-"""Those that training can aim for; the last three need two classes."""
+CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy")
+"""With the next two, the metrics that training can aim for."""
+TWO_CLASS_METRICS = ("auc", "pr_auc", "f1")
 VALUE_METRICS = ("rmse", "mae", "r2")
 
 _CALIBRATION_BINS = 15

@@ -18,6 +18,7 @@ QUICK_DTN = {
     "epochs": 60,
     "learning_rate": 0.03,
     "device": "cpu",
+    "random_state": 0,
 }
 
 

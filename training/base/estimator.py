@@ -24,7 +24,7 @@ from glasswood.parts.base import Part
 from glasswood.store.manifest import Calibrator
 from training.base import inputs
 from training.base.calibration import calibrated, fit_calibrator
-from training.base.job import Fit, Job
+from training.base.job import Aim, Fit, Job
 from training.base.rows import Rows, held_out_mask
 from training.columns.infer import infer_columns
 
@@ -79,6 +79,7 @@ class TableEstimator(BaseEstimator, ABC):
     _limits: ClassVar[Mapping[str, Limit]] = {}
 
     target_name_: str | None = None
+    device_ = "cpu"
     validation_fraction: float
     random_state: Any
     verbose: bool
@@ -136,7 +137,7 @@ class TableEstimator(BaseEstimator, ABC):
         rows: Rows,
         *,
         refit: bool = True,
-        deadline: float | None = None,
+        aim: Aim | None = None,
     ) -> Self:
         """`fit` for rows that are coded already, with targets from `encode_targets`.
 
@@ -154,8 +155,8 @@ class TableEstimator(BaseEstimator, ABC):
         held = self._validation_mask(rows)
         if held is None:
             self._calibrate(rows, rows.take(np.arange(0)), np.empty((0, self._n_classes)))
-            return self.refit(rows, deadline=deadline)
-        job, weighted = self._job(deadline), self._weighted(rows)
+            return self.refit(rows)
+        job, weighted = self._job(aim), self._weighted(rows)
         train, valid = weighted.take(~held), rows.take(held)
         if self._needs_search():
             fit = self._search(job, train, weighted.take(held))
@@ -165,12 +166,12 @@ class TableEstimator(BaseEstimator, ABC):
         answers = self._raw_answers(valid.coded)
         self._calibrate(rows, valid, answers)
         self.validation_ = (valid, calibrated(self.calibrator_, answers))
-        return self.refit(rows, deadline=deadline) if refit else self
+        return self.refit(rows) if refit else self
 
-    def refit(self, rows: Rows, *, deadline: float | None = None) -> Self:
+    def refit(self, rows: Rows) -> Self:
         """Learn from all these coded rows, keeping the settings and the calibrator."""
         rows = self._usable(rows)
-        self._keep(self._fit_settled(self._job(deadline), self._weighted(rows), self.settings_), rows)
+        self._keep(self._fit_settled(self._job(), self._weighted(rows), self.settings_), rows)
         return self
 
     def check_parameters(self) -> None:
@@ -215,8 +216,8 @@ class TableEstimator(BaseEstimator, ABC):
     def _weighted(self, rows: Rows) -> Rows:
         return replace(rows, weights=rows.weights / rows.weights.mean())
 
-    def _job(self, deadline: float | None) -> Job:
-        return Job(features_of(self.columns_), self._n_classes, self.seed_, bool(self.verbose), deadline)
+    def _job(self, aim: Aim | None = None) -> Job:
+        return Job(features_of(self.columns_), self._n_classes, self.seed_, bool(self.verbose), aim=aim)
 
     def _validation_mask(self, rows: Rows) -> np.ndarray | None:
         if not (self._needs_search() or self._calibrates):

@@ -6,14 +6,34 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from glasswood.columns.kinds import Feature
+from glasswood.metrics import LOWER_IS_BETTER, score_answers
 from glasswood.parts.base import Part
+from training.base.rows import Rows
 
 Advance = Callable[[str], None]
 """Counts one step done, with a few words on how it went."""
+
+
+@dataclass(frozen=True)
+class Aim:
+    """A metric that choices on validation rows go by, in place of a family's own measure."""
+
+    metric: str
+    positive: int | None = None
+    threshold: float | None = None
+
+    def loss(self, answers: np.ndarray, rows: Rows) -> float:
+        """Lower is better, and never below 0. Where these rows leave the metric undefined, all answers tie."""
+        scores = score_answers(
+            answers, rows.targets, rows.weights, positive=self.positive, threshold=self.threshold
+        )
+        score = scores.get(self.metric, 0.0)
+        return score if self.metric in LOWER_IS_BETTER else 1 - score
 
 
 @dataclass(frozen=True)
@@ -25,6 +45,7 @@ class Job:
     verbose: bool = False
     deadline: float | None = None
     """On `time.monotonic`'s clock. Past it, a family returns the best that it has as soon as it can."""
+    aim: Aim | None = None
 
     @property
     def out_of_time(self) -> bool:

@@ -82,7 +82,7 @@ def _number(place: int, values: np.ndarray, log: bool, shared_scale: float | Non
 
 def _ramps(place: int, values: np.ndarray, most: int) -> list[Term]:
     """Standardised, then scaled so that a column's ramps together weigh as much as the column."""
-    knots = np.unique(np.quantile(values, np.linspace(0, 1, most + 1), method="nearest"))
+    knots = _knots(values, most)
     if len(knots) < 3:
         return []
     fill = _single(np.median(values))
@@ -96,6 +96,20 @@ def _ramps(place: int, values: np.ndarray, most: int) -> list[Term]:
             )
         )
     return ramps
+
+
+def _knots(values: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` + 1 quantiles. A very common value, such as 0, counts for one ramp's rows at most."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if most == 0 or len(distinct) <= most + 1:
+        return distinct if most else distinct[:0]
+    cap = counts.sum() / most
+    for _ in range(20):
+        cap = np.minimum(counts, cap).sum() / most
+    capped = np.minimum(counts, cap)
+    middles = np.cumsum(capped) - capped / 2
+    places = np.interp(np.linspace(0, capped.sum(), most + 1), middles, np.arange(len(distinct)))
+    return distinct[np.unique(np.rint(places).astype(int))]
 
 
 def _indicators(place: int, codes: np.ndarray) -> list[Term]:

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from glasswood.parts.network.part import NetworkPart
 from glasswood.parts.network.transition import Transition
 from glasswood.parts.terms import compute_terms
 from training.base.estimator import Limit, TableClassifier, either, number, one_of, whole
-from training.base.job import Fit, Job
+from training.base.job import Aim, Fit, Job
 from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.networks.module import Networks, with_ones
@@ -34,6 +35,7 @@ def optional(limit: Limit) -> Limit:
     return either(limit, one_of(None))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NetworkClassifier(TableClassifier):
     """A parameter left at None takes its value from `preset`, and for some, from the size of the table."""
 
@@ -53,8 +55,23 @@ class NetworkClassifier(TableClassifier):
         "device": one_of("auto", "cpu", "cuda"),
     }
 
-    preset: str
-    device: str
+    preset: str = "default"
+    members: int | None = None
+    ramps: int | None = None
+    epochs: float | None = None
+    batch_size: int = 256
+    learning_rate: float | None = None
+    schedule: str | None = None
+    l1: float | None = None
+    noise: float | None = None
+    early_stopping: bool | None = None
+    stop_fraction: float | None = None
+    class_weight: Any = None
+    calibrate: bool | None = None
+    validation_fraction: float = 0.15
+    device: str = "auto"
+    random_state: Any = None
+    verbose: bool = True
 
     @abstractmethod
     def _preset_values(self, n_rows: int, n_terms: int, n_classes: int) -> dict[str, Any]:
@@ -138,7 +155,7 @@ class NetworkClassifier(TableClassifier):
         stepper = Stepper(
             networks, on_device(train), train.targets, train.weights, descent, _STEPS_AT_ONCE, job.seed
         )
-        judge = None if valid is None else _Judge(networks, on_device(valid), valid)
+        judge = None if valid is None else _Judge(networks, on_device(valid), valid, job.aim)
         losses = _descend(job, stepper, rates, values["stop_fraction"], judge)
 
         settled = {name: values[name] for name in self._preset_values(1, 1, 2) if name != "calibrate"}
@@ -159,19 +176,22 @@ class _Judge:
     The loss is taken at its best temperature, since calibration mends mere overconfidence afterwards.
     """
 
-    def __init__(self, networks: Networks, inputs: torch.Tensor, rows: Rows) -> None:
-        self._networks, self._inputs, self._rows = networks, inputs, rows
+    def __init__(self, networks: Networks, inputs: torch.Tensor, rows: Rows, aim: Aim | None) -> None:
+        self._networks, self._inputs, self._rows, self._aim = networks, inputs, rows, aim
         self._best: np.ndarray | None = None
         self.curve: list[float] = []
         self.kept, self.kept_fraction = networks.frozen(), 1.0
         self.setbacks = 0
 
     def check(self, fraction: float) -> None:
-        logs = np.log(self._networks.probabilities(self._inputs) + 1e-6)
+        probabilities = self._networks.probabilities(self._inputs)
+        logs = np.log(probabilities + 1e-6)
         picked = np.arange(len(logs)), self._rows.targets
         weights = self._rows.weights / self._rows.weights.mean()
         losses = min((-log_softmax(power * logs, axis=1)[picked] * weights for power in _POWERS), key=np.mean)
         self.curve.append(float(losses.mean()))
+        if self._aim is not None:
+            losses = np.array([self._aim.loss(probabilities, self._rows)])
         if self._best is None or losses.mean() < self._best.mean():
             self._best = losses
         excess = losses - self._best
@@ -201,7 +221,7 @@ def _descend(
             if not math.isfinite(curve[-1]):
                 raise InputError("training diverged; try a lower learning_rate")
             if judge is not None:
-                judge.check((start + sum(sizes)) / len(rates))
+                judge.check(float(start + sum(sizes)) / len(rates))
             advance(f"loss {curve[-1]:.4f}")
             if job.out_of_time or (judge is not None and judge.setbacks >= _PATIENCE):
                 break

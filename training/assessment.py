@@ -1,0 +1,94 @@
+"""Fits an estimator to a table, and scores it on rows that had no part in fitting or choosing."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from glasswood.errors import InputError
+from glasswood.metrics import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRICS, best_threshold, score_answers
+from glasswood.store.manifest import HeldOut
+from training.base.estimator import TableEstimator
+from training.base.job import Aim
+from training.base.rows import Rows, held_out_mask
+from training.columns.dataset import Dataset
+from training.saving.export import decision_rule
+
+_HELD_OUT_SHARE = 0.2
+_MOST_HELD_OUT = 100_000
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Assessment:
+    positive: int | None
+    threshold: float | None
+    scores: HeldOut | None = None
+    """None, like the rest, if the table was too small to spare any rows."""
+    rows: Rows | None = None
+    answers: np.ndarray | None = None
+    """For `rows`, from before the estimator learned from them."""
+
+
+def fit_and_assess(
+    estimator: TableEstimator,
+    dataset: Dataset,
+    *,
+    valid: Rows | None,
+    metric: str | None,
+    positive: str | None,
+    threshold: float | Literal["auto"] | None,
+    seed: int,
+) -> Assessment:
+    """The estimator ends up having learned from all of the dataset's rows, and from none of `valid`."""
+    rows, classes = dataset.rows.take(dataset.rows.weights > 0), dataset.classes
+    _check_metric(metric, len(classes))
+    counts = np.bincount(rows.targets, minlength=2) if classes else np.empty(0)
+    place, cut = decision_rule(classes, counts, positive, 0.5 if threshold == "auto" else threshold)
+    estimator.encode_targets(dataset.labels)
+
+    held = _held_out(rows, seed) if valid is None else np.zeros(len(rows), dtype=bool)
+    aim = None if metric is None else Aim(metric, place, cut)
+    estimator.fit_coded(dataset.columns, dataset.missing, rows.take(~held), refit=False, aim=aim)
+    if threshold == "auto":
+        cut = _tuned_threshold(estimator, place, metric)
+    learned_all = estimator.validation_ is None and not held.any()
+    judged = rows.take(held) if held.any() else valid
+    answers = estimator.answer_coded(judged.coded) if judged is not None and held.any() else None
+    if not learned_all:
+        estimator.refit(rows)
+    if judged is None:
+        return Assessment(place, cut)
+    answers = estimator.answer_coded(judged.coded) if answers is None else answers
+    metrics = score_answers(answers, judged.targets, judged.weights, positive=place, threshold=cut)
+    method = _method(rows) if valid is None else "the validation file"
+    return Assessment(place, cut, HeldOut(method, len(judged), metrics), judged, answers)
+
+
+def _held_out(rows: Rows, seed: int) -> np.ndarray:
+    held = held_out_mask(rows, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(rows)), seed)
+    one_class_left = rows.has_classes and len(np.unique(rows.targets[~held])) < 2
+    return np.zeros_like(held) if len(rows) < _FEWEST_ROWS or one_class_left else held
+
+
+def _method(rows: Rows) -> str:
+    if rows.times is not None:
+        return "the latest rows"
+    return "random rows" if rows.groups is None else "whole groups"
+
+
+def _check_metric(metric: str | None, n_classes: int) -> None:
+    usable = [*CLASS_METRICS, *TWO_CLASS_METRICS * (n_classes == 2)] if n_classes else VALUE_METRICS
+    if metric is not None and metric not in usable:
+        task = f"{n_classes} classes" if n_classes else "a regression"
+        raise InputError(f"--metric {metric} does not apply to {task}; use {', '.join(usable)}")
+
+
+def _tuned_threshold(estimator: TableEstimator, positive: int | None, metric: str | None) -> float:
+    if estimator.validation_ is None or len(np.unique(estimator.validation_[0].targets)) < 2:
+        raise InputError(
+            "--threshold auto needs validation rows of both classes, and this fit had none; "
+            "give more rows, --set calibrate=true, or a number"
+        )
+    valid, answers = estimator.validation_
+    return best_threshold(answers[:, positive], valid.targets == positive, valid.weights, metric or "f1")

@@ -1,0 +1,75 @@
+"""What `--model` names, and how `--set` fills in its estimator."""
+
+import json
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from glasswood.errors import InputError, nearest_hint, quoted
+
+if TYPE_CHECKING:
+    from training.base.estimator import TableEstimator
+
+_TREES = "training.trees.estimators"
+_NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
+    "dtn-s": ("training.networks.dtn:DTNClassifier", {}),
+    "dtn-d": ("training.networks.dtn:DTNClassifier", {"edges": "dense"}),
+    "sdt": ("training.networks.soft_tree:SoftTreeClassifier", {}),
+}
+_FOR_EITHER_TASK = {
+    "cart": f"{_TREES}:CART",
+    "tao": f"{_TREES}:TAO",
+    "bagged-tao": f"{_TREES}:BaggedTAO",
+    "adaboost-tao": f"{_TREES}:AdaBoostTAO",
+    "gb-tao": f"{_TREES}:GradientBoostedTAO",
+    "fao": f"{_TREES}:FAO",
+}
+MODEL_NAMES = (*_NETWORKS, *_FOR_EITHER_TASK)
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE pairs. A value is JSON where it can be read as that, and text otherwise."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, got {quoted(assignment)}")
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            value = _number_or_word(text.strip())
+        settings[key.strip().replace("-", "_")] = value
+    return settings
+
+
+def _number_or_word(text: str) -> Any:
+    try:
+        return float(text)  # JSON has no `.5`
+    except ValueError:
+        return _WORDS.get(text.lower(), text)
+
+
+def make_estimator(model: str, task: str, settings: dict[str, Any], **flags: Any) -> "TableEstimator":
+    """`flags` are the command's own options, for the estimators that have such a parameter."""
+    if model in _NETWORKS:
+        if task == "regression":
+            raise InputError(
+                f"{model} only classifies, and this target was read as a number to predict; "
+                "use --model fao, or --task classification"
+            )
+        path, fixed = _NETWORKS[model]
+    else:
+        path, fixed = _FOR_EITHER_TASK[model] + ("Regressor" if task == "regression" else "Classifier"), {}
+    estimator = resolve_name(path)(**fixed)
+    known = estimator.get_params(deep=False)
+    for key in settings.keys() - known.keys():
+        hint = nearest_hint(key, known) or f"; it has {', '.join(known)}"
+        raise InputError(f"{model} has no setting {quoted(key)}{hint}")
+    if flags.get("device") == "cuda" and "device" not in known:
+        raise InputError(
+            f"{model} trains on the CPU only; leave --device out. It can still be served on a GPU"
+        )
+    estimator.set_params(**{name: value for name, value in flags.items() if name in known} | settings)
+    estimator.check_parameters()
+    return estimator

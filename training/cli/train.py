@@ -1,0 +1,124 @@
+"""`glasswood train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from glasswood.cli.console import device_option, say, say_metrics
+from glasswood.cli.reading import reading_options, say_notes
+from glasswood.store.versions import check_writable
+from training.cli.families import MODEL_NAMES, make_estimator, parse_settings
+from training.cli.table import say_dataset, table_options
+
+if TYPE_CHECKING:
+    from glasswood.tables import ReadOptions
+    from training.assessment import Assessment
+    from training.base.estimator import TableEstimator
+    from training.columns.dataset import Choices, Dataset
+
+_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc", "pr_auc", "f1", "rmse", "mae", "r2")
+
+
+def _threshold(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    return text if text in (None, "auto") else click.FloatRange(0, 1).convert(text, option, context)
+
+
+def _metric(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    name = text.lower().replace("-", "_")
+    name = {"logloss": "log_loss", "roc_auc": "auc"}.get(name, name)
+    return click.Choice(_METRICS).convert(name, option, context)
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--out", required=True, metavar="DIR", type=click.Path(path_type=Path), help="The model's folder."
+)
+@table_options
+@click.option("--model", type=click.Choice(MODEL_NAMES), default="dtn-s", show_default=True)
+@click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="An estimator parameter. Repeatable."
+)
+@device_option
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option(
+    "--valid", metavar="FILE", help="Report scores on this file, instead of holding rows out of DATA."
+)
+@click.option(
+    "--metric", callback=_metric, metavar="NAME", help=f"What choices aim for: {', '.join(_METRICS)}."
+)
+@click.option("--positive", metavar="LABEL", help="The positive class of two.  [default: the rarer]")
+@click.option(
+    "--threshold",
+    callback=_threshold,
+    metavar="P|auto",
+    help="The probability from which the label is positive; auto is the best on validation rows.  [default: 0.5]",
+)
+@click.option("--promote/--no-promote", default=True, show_default=True, help="Make the new version current.")
+@reading_options
+def train(
+    *,
+    data: str,
+    out: Path,
+    choices: "Choices",
+    model: str,
+    assignments: tuple[str, ...],
+    device: str,
+    seed: int,
+    valid: str | None,
+    metric: str | None,
+    positive: str | None,
+    threshold: float | Literal["auto"] | None,
+    promote: bool,
+    reading: "ReadOptions",
+) -> None:
+    """Fit a model to a table, report held-out scores, and save it as the next version.
+
+    The saved model has learned from all rows of DATA.
+    """
+    from training.assessment import fit_and_assess
+    from training.columns.dataset import read_dataset
+    from training.saving.export import export
+
+    check_writable(out)
+    settings = parse_settings(assignments)
+    dataset = read_dataset(data, reading, choices)
+    estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
+    say_dataset(dataset)
+    valid_rows = None
+    if valid is not None:
+        valid_rows, notes = dataset.read_more(valid, reading)
+        say_notes(valid, notes)
+    assessment = fit_and_assess(
+        estimator, dataset, valid=valid_rows, metric=metric, positive=positive, threshold=threshold, seed=seed
+    )
+    version = export(
+        estimator,
+        out,
+        target=dataset.target,
+        positive=None if assessment.positive is None else dataset.classes[assessment.positive],
+        threshold=assessment.threshold,
+        scores=assessment.scores,
+        promote=promote,
+    )
+    _say_outcome(model, estimator, dataset, assessment)
+    state = "now current" if promote else f"not current until `glasswood promote {out} {version.name}`"
+    say(f"Saved version {version.name} in {out}; it is {state}.")
+
+
+def _say_outcome(
+    model: str, estimator: "TableEstimator", dataset: "Dataset", assessment: "Assessment"
+) -> None:
+    parts = " + ".join(part.summary() for _, part in estimator.parts_)
+    say(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
+    if assessment.positive is not None:
+        label = dataset.classes[assessment.positive]
+        say(f"The positive class is {label!r}, from a probability of {assessment.threshold:.4g}.")
+    if (scores := assessment.scores) is None:
+        say("There are too few rows to hold any out, so there are no scores.")
+    else:
+        say(f"Held-out scores ({scores.method}, {scores.rows:,} rows):")
+        say_metrics(scores.metrics)
