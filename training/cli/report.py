@@ -1,0 +1,51 @@
+"""`glasswood report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from glasswood.cli.console import device_option, say
+from glasswood.cli.reading import allow_absent_option, reading_options, say_notes
+
+if TYPE_CHECKING:
+    from glasswood.tables import ReadOptions
+
+
+@click.command(short_help="Describe a model and its scores in one HTML file.")
+@click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
+@click.argument("data")
+@click.option("--out", required=True, metavar="FILE", help="The HTML file; - for standard output.")
+@click.option("--target", metavar="COL", help="The column of labels.  [default: as in training]")
+@click.option("--weight", metavar="COL", help="The column of row weights.")
+@allow_absent_option
+@device_option
+@reading_options
+def report(
+    *,
+    model_path: Path,
+    data: str,
+    out: str,
+    target: str | None,
+    weight: str | None,
+    allow_absent: bool,
+    device: Any,
+    reading: "ReadOptions",
+) -> None:
+    """Write a report on MODEL, with its scores on the labelled rows in DATA, as one HTML file.
+
+    The report shows rows of DATA, so it may not go into the model's folder.
+    """
+    from glasswood.model import load
+    from glasswood.tables.labelled import read_for_model
+    from training.report.destination import check_destination
+    from training.report.document import write_report
+    from training.report.evidence import evidence_of_file
+
+    model = load(model_path, device=device)
+    check_destination(out, model_path, [data])
+    rows = read_for_model(data, reading, model.manifest, target, weight, allow_absent=allow_absent)
+    say_notes(rows.name, rows.notes, err=out == "-")
+    write_report(model, evidence_of_file(model, rows), out)
+    if out != "-":
+        say(f"Wrote {out}: {model.name}, version {model.version}, on {len(rows.targets):,} rows of {rows.name}.")
