@@ -30,9 +30,7 @@ def score_answers(
     weights = np.ones(len(targets)) if weights is None else weights
     if answers.shape[1] == 1:
         return _value_scores(answers[:, 0], targets, weights)
-    labels = answers.argmax(axis=1)
-    if positive is not None and threshold is not None:
-        labels = np.where(_reaches(answers[:, positive], threshold), positive, 1 - positive)
+    labels = chosen_labels(answers, positive, threshold)
     right = labels == targets
     totals = np.bincount(targets, weights)
     given = answers[np.arange(len(targets)), targets]
@@ -52,6 +50,13 @@ def score_answers(
         rates = _rates(labels == positive, is_positive, weights)
         scores |= {name: rates[name] for name in ("precision", "recall", "f1")}
     return {name: float(score) for name, score in scores.items()}
+
+
+def chosen_labels(answers: np.ndarray, positive: int | None, threshold: float | None) -> np.ndarray:
+    """Each row's class number: by the threshold if there is one, else the likeliest."""
+    if positive is None or threshold is None:
+        return answers.argmax(axis=1)
+    return np.where(_reaches(answers[:, positive], threshold), positive, 1 - positive)
 
 
 def calibration_bins(

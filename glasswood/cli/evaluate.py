@@ -7,7 +7,7 @@ import click
 
 from glasswood.cli.console import device_option, metric_name, say, say_json, say_metrics, say_table
 from glasswood.cli.reading import allow_absent_option, reading_options, say_notes, threshold_option
-from glasswood.errors import InputError, quoted
+from glasswood.errors import quoted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,23 +40,11 @@ def evaluate(
 ) -> None:
     """Score MODEL against the labels in DATA: a file, a folder, a URL, or - for standard input."""
     from glasswood.model import load
-    from glasswood.tables.labelled import read_labelled
+    from glasswood.tables.labelled import read_for_model
 
     model = load(model_path, device=device)
-    manifest, threshold = model.manifest, model.options(threshold=threshold).threshold
-    target = target or manifest.target
-    if target is None:
-        raise InputError("this model does not record its target's name; give --target")
-    rows = read_labelled(
-        data,
-        reading,
-        columns=manifest.columns,
-        missing=manifest.missing,
-        target=target,
-        classes=manifest.classes,
-        weight=weight,
-        allow_absent=allow_absent,
-    )
+    threshold = model.options(threshold=threshold).threshold
+    rows = read_for_model(data, reading, model.manifest, target, weight, allow_absent=allow_absent)
     report = _measure(model, rows, threshold)
     if as_json:
         say_notes(rows.name, rows.notes, err=True)

@@ -86,9 +86,9 @@ def score(
     from glasswood.model import load
     from glasswood.predict.options import DEFAULT_EFFORT
     from glasswood.runtime.cpu import usable_cores
+    from glasswood.tables.output import is_stream, refuse_overlap
     from glasswood.tables.sources import list_parts, shown
     from service.scoring.job import Job, score_parts
-    from service.scoring.output import is_stream, refuse_overlap
 
     started = time.monotonic()
     if "contributions" not in explain and (reference, effort) != (None, None):
@@ -134,7 +134,7 @@ def score(
 
 
 def _format(out: str, stated: str | None, verbatim: bool, *, is_folder: bool) -> "Format":
-    from service.scoring.output import is_stream
+    from glasswood.tables.output import is_stream
     from service.scoring.writers import Format, known_extension, unknown_format
 
     usual = "parquet" if is_folder else "csv" if is_stream(out) else None

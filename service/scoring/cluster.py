@@ -21,9 +21,9 @@ from glasswood import __version__
 from glasswood.errors import GlasswoodError, InputError
 from glasswood.model import Model
 from glasswood.runtime.devices import Device
+from glasswood.tables.output import UNFINISHED, atomic_file
 from glasswood.tables.sources import Part, file_system, is_url, shown
 from service.scoring.job import Job, Tally, score_parts
-from service.scoring.output import UNFINISHED, atomic_file
 
 RECEIPTS = "_receipts"
 SUCCESS = "_SUCCESS"

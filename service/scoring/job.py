@@ -16,9 +16,9 @@ from glasswood.predict.options import Options
 from glasswood.tables import Batch, ReadOptions, Table
 from glasswood.tables.batch import text_table
 from glasswood.tables.coding import check_columns, code_batch
+from glasswood.tables.output import atomic_file
 from glasswood.tables.sources import Part
 from service.scoring.columns import result_table
-from service.scoring.output import atomic_file
 from service.scoring.writers import Format, Writer
 
 KEEP_ALL = "*"

@@ -1,4 +1,4 @@
-"""Where scores go: a file that appears whole or not at all, and is never one of the inputs."""
+"""Where output goes: a file that appears whole or not at all, and is never one of the inputs."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ def is_stream(out: str) -> bool:
     return out == "-" or (not is_url(out) and path.exists() and not (path.is_file() or path.is_dir()))
 
 
-def refuse_overlap(out: str, source: str, parts: Iterable[Part]) -> None:
+def refuse_overlap(out: str, source: str, parts: Iterable[Part], flag: str = "--out") -> None:
     """Raise if writing `out` would replace one of the source's files, or add to them."""
     if is_stream(out):
         return
@@ -30,16 +30,16 @@ def refuse_overlap(out: str, source: str, parts: Iterable[Part]) -> None:
         place, root = out.rstrip("/"), source.rstrip("/")
         same, inside = place == root, place.startswith(root + "/")
         if out.startswith("file://"):
-            refuse_overlap(file_system(out)[1], source, parts)
+            refuse_overlap(file_system(out)[1], source, parts, flag)
     else:
         path = Path(out).resolve()
         inside = source != "-" and not is_url(source) and Path(source).resolve() in path.parents
         same = path.exists() and any(_is_within(part, path) for part in parts)
     if same:
-        raise InputError(f"--out {shown(out)} would overwrite the input; choose another name")
+        raise InputError(f"{flag} {shown(out)} would overwrite the input; choose another name")
     if inside:
         raise InputError(
-            f"--out {shown(out)} is inside the input folder, and would be read as input next time"
+            f"{flag} {shown(out)} is inside the input folder, and would be read as input next time"
         )
 
 
