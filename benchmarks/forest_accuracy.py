@@ -61,7 +61,7 @@ def _measure(data: Path, table: str, model: str, seed: int) -> dict[str, Any]:
         family, given = MODELS[model]
         given = given | (MNIST_FOREST if (table, model) == ("mnist", "avg-FAO") else {})
         kind = getattr(training, family + ("Regressor" if split.is_regression else "Classifier"))
-        fitted = kind(random_state=seed, **given).fit(split.train, split.train_target)
+        fitted = kind(random_state=seed, verbose=False, **given).fit(split.train, split.train_target)
         predict, parameters, settings = fitted.predict, fitted.forest_.n_parameters, fitted.settings_
     seconds = time.process_time() - start
     error = error_of(split, predict(split.test))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from glasswood.columns.kinds import Feature
 from glasswood.errors import InputError
@@ -41,6 +42,10 @@ class Standardiser:
         x = padded(compute_terms(self.terms, self.job.features, rows.coded))
         targets = rows.targets if self.job.n_classes else (rows.targets - self.center) / self.scale
         return Problem(x, np.array(targets), np.array(rows.weights), self.job.n_classes)
+
+    def answers(self, scores: np.ndarray) -> np.ndarray:
+        """Probabilities or values, from sums of leaves."""
+        return softmax(scores, axis=1) if self.job.n_classes else self.center + self.scale * scores
 
     def freeze(self, ensemble: Ensemble) -> Forest:
         return freeze(ensemble, self.terms, self.job.n_classes or 1, self.center, self.scale)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from training.base.job import Aim
 from training.base.rows import Rows
 
 Settings = dict[str, Any]
@@ -52,6 +53,14 @@ class Climb:
         if key not in self._known:
             self._known[key] = self._loss(settings)
         return self._known[key]
+
+
+def validation_loss(answers: Sequence[np.ndarray], rows: Rows, averaged: int, aim: Aim | None) -> float:
+    """How a model that averages `averaged` members like these will do, by `aim` if there is one."""
+    if aim is None:
+        return expected_error(answers, rows, averaged)
+    models = answers if averaged == 1 else [np.mean(answers, axis=0)]
+    return float(np.mean([aim.loss(answer, rows) for answer in models]))
 
 
 def expected_error(answers: Sequence[np.ndarray], rows: Rows, averaged: int) -> float:

@@ -16,13 +16,14 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted
 
 from glasswood.columns.coder import Coder
-from glasswood.columns.kinds import DEFAULT_MISSING, NumberColumn
+from glasswood.columns.kinds import DEFAULT_MISSING, BooleanColumn, Column, NumberColumn
 from glasswood.errors import InputError, ModelError, quoted
 from glasswood.parts.terms import Term
 from training.base import inputs
 from training.base.estimator import TableClassifier, TableRegressor
 from training.base.job import Fit, Job
 from training.base.rows import Rows
+from training.columns.infer import infer_columns
 from training.trees.estimators.forest import ForestEstimator
 from training.trees.sklearn_trees import convert, plausible_rows
 
@@ -48,8 +49,12 @@ class _Imported(ForestEstimator):
         return rows
 
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
-        terms = [Term(feature, "value") for feature in range(len(job.features))]
-        return Fit(convert(_trees_of(self.model), terms, job.n_classes), self.model.get_params(deep=False))
+        terms = [
+            Term(place, "equals", category=1) if feature.categories else Term(place, "value")
+            for place, feature in enumerate(job.features)
+        ]
+        forest = convert(_trees_of(self.model), terms, np.ones(len(terms), dtype=bool), job.n_classes)
+        return Fit(forest, self.model.get_params(deep=False))
 
 
 class ImportedClassifier(_Imported, TableClassifier):
@@ -68,14 +73,10 @@ def from_sklearn(model: Any, X: Any = None, y: Any = None) -> ForestEstimator:
     """
     _check_supported(model)
     names = getattr(model, "feature_names_in_", [f"x{place + 1}" for place in range(model.n_features_in_)])
-    columns = [NumberColumn(str(name)) for name in names]
+    columns: list[Column] = [NumberColumn(str(name)) for name in names]
     estimator: Any = ImportedClassifier(model) if is_classifier(model) else ImportedRegressor(model)
     if X is not None:
-        table = Coder(columns, DEFAULT_MISSING).code(inputs.checked_table(X, estimator))
-        table.raise_first()
-        coded = table.features
-        if len(coded) == 0:
-            raise InputError("X has no rows")
+        columns, coded = _read(inputs.checked_table(X, estimator), columns)
     elif y is not None:
         raise InputError("y needs X: pass the training rows as well")
     else:
@@ -97,6 +98,21 @@ def from_sklearn(model: Any, X: Any = None, y: Any = None) -> ForestEstimator:
     estimator.fit_coded(columns, DEFAULT_MISSING, Rows(coded, targets, np.ones(len(coded))))
     _check_agreement(estimator, model, coded[:_CHECKED_ROWS])
     return estimator
+
+
+def _read(table: Any, numbers: list[Column]) -> tuple[list[Column], np.ndarray]:
+    """scikit-learn reads true and false as numbers, and Glasswood does not: such a column becomes boolean."""
+    columns, coded = numbers, Coder(numbers, DEFAULT_MISSING).code(table)
+    if coded.problems:
+        refused = {problem.column for problem in coded.problems}
+        found = [column for column in infer_columns(table) if column.name in refused]
+        booleans = {column.name: column for column in found if isinstance(column, BooleanColumn)}
+        columns = [booleans.get(column.name, column) for column in numbers]
+        coded = Coder(columns, DEFAULT_MISSING).code(table)
+    coded.raise_first()
+    if len(coded.features) == 0:
+        raise InputError("X has no rows")
+    return columns, coded.features
 
 
 def _trees_of(model: Any) -> list[BaseDecisionTree]:

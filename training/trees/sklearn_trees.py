@@ -15,11 +15,11 @@ _LARGEST = float(np.finfo(np.float32).max)
 _PLAUSIBLE_ROWS = 5000
 
 
-def convert(trees: Sequence[Any], inputs: Sequence[Term], n_classes: int) -> Forest:
+def convert(trees: Sequence[Any], inputs: Sequence[Term], takes_nan: np.ndarray, n_classes: int) -> Forest:
     """The average of these trees. `inputs` are the unscaled terms that they were fitted to.
 
-    Each scikit-learn split has its own side for a missing number, so a number becomes three terms: one
-    filled below all of its thresholds, one filled above them, and an indicator for the splits that test
+    Each scikit-learn split has its own side for a missing number, so an input that `takes_nan`
+    becomes three terms: one filled below all of its thresholds, one filled above them, and an indicator for the splits that test
     nothing but whether it is missing. `assemble` drops the ones that no split reads.
     """
     thresholds = [_single_thresholds(tree.tree_.threshold) for tree in trees]
@@ -29,15 +29,14 @@ def convert(trees: Sequence[Any], inputs: Sequence[Term], n_classes: int) -> For
         np.minimum.at(least, tree.tree_.feature[compares], cuts[compares])
         np.maximum.at(most, tree.tree_.feature[compares], cuts[compares])
     terms: list[Term] = []
-    for term, low, high in zip(inputs, least, most, strict=True):
+    for term, low, high, has_sides in zip(inputs, least, most, takes_nan, strict=True):
         fills = np.clip([np.floor(2 * low - 1), np.ceil(2 * high + 1)], -_LARGEST, _LARGEST).astype(
             np.float32
         )
         terms += [*(replace(term, fill=fill) for fill in fills.tolist()), Term(term.feature, "missing")]
-        if term.kind != "value":
+        if not has_sides:
             terms[-3] = term
-    is_number = np.array([term.kind == "value" for term in inputs])
-    loose = [_loose(tree, cuts, is_number, n_classes) for tree, cuts in zip(trees, thresholds, strict=True)]
+    loose = [_loose(tree, cuts, takes_nan, n_classes) for tree, cuts in zip(trees, thresholds, strict=True)]
     return assemble(terms, loose, "average", np.zeros(n_classes or 1), [1.0] * len(trees))
 
 
@@ -48,11 +47,11 @@ def _single_thresholds(thresholds: np.ndarray) -> np.ndarray:
         return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
-def _loose(fitted: Any, thresholds: np.ndarray, is_number: np.ndarray, n_classes: int) -> LooseTree:
+def _loose(fitted: Any, thresholds: np.ndarray, takes_nan: np.ndarray, n_classes: int) -> LooseTree:
     tree = fitted.tree_
     is_split = tree.children_left >= 0
     inputs = tree.feature[is_split]
-    missing_goes_right = is_number[inputs] & (tree.missing_go_to_left[is_split] == 0)
+    missing_goes_right = takes_nan[inputs] & (tree.missing_go_to_left[is_split] == 0)
     # No number exceeds such a threshold: only a missing one can go right.
     only_missing = missing_goes_right & (thresholds[is_split] >= _LARGEST)
     thresholds = thresholds.copy()

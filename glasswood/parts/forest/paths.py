@@ -189,7 +189,7 @@ def rules(
     def verdict(leaf: int) -> str:
         if classes:
             return f"{classes[answers[leaf].argmax()]} ({answers[leaf].max():.0%})"
-        if leaves.slopes is None:
+        if leaves.slopes is None or not leaves.slopes.sizes[leaf]:
             return f"{answers[leaf, 0]:.6g}"
         used, weights, constant = reading.raw_sum(leaves.slopes, leaf)
         factor = 1.0 if leaves.link == "median" else leaves.factors[0]

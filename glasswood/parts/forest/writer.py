@@ -22,6 +22,7 @@ from glasswood.parts.forest.nodes import Nodes, Sums
 from glasswood.parts.terms import Term
 
 _UNBOUNDED = Term(0, "value")
+_TERM_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(TermEntry)}
 
 
 def write(forests: Sequence[tuple[Sequence[Term], Nodes, Leaves]], columns: Sequence[Column]) -> bytes:
@@ -43,7 +44,7 @@ def write(forests: Sequence[tuple[Sequence[Term], Nodes, Leaves]], columns: Sequ
 def term_entry(term: Term, feature: Feature) -> TermEntry:
     """The term with names in place of codes."""
     is_rare = term.kind == "equals" and term.category == RARE
-    return TermEntry(
+    entry = TermEntry(
         column=feature.name.removesuffix(f".{feature.field}") if feature.field else feature.name,
         kind="rare" if is_rare else term.kind,
         field=feature.field,
@@ -55,6 +56,9 @@ def term_entry(term: Term, feature: Feature) -> TermEntry:
         center=term.center,
         scale=term.scale,
     )
+    # msgspec leaves a default out only if it is the very same object.
+    given = msgspec.structs.asdict(entry).items()
+    return TermEntry(**{name: value for name, value in given if value != _TERM_DEFAULTS[name]})
 
 
 def _short(numbers: np.ndarray) -> list:

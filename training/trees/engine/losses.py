@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 from training.trees.engine.kernel import kernel, padded
 from training.trees.engine.sweep import Costs, Form
@@ -37,8 +36,8 @@ class TreeLoss(Loss):
     def total(self, tree: Tree, reached: np.ndarray) -> float: ...
 
     @abstractmethod
-    def cart(self, x: np.ndarray, **settings: float) -> BaseDecisionTree:
-        """A greedy axis-aligned tree for the same purpose."""
+    def cart_targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """The targets (whole numbers for classes) and weights of a greedy tree for the same purpose."""
 
     def warm_up(self) -> "TreeLoss | None":
         """A smoother loss with the same leaves, for the first sweeps."""
@@ -71,8 +70,8 @@ class Misclassification(TreeLoss):
     def total(self, tree: Tree, reached: np.ndarray) -> float:
         return float(self.weights @ self._by_label(tree.values)[reached, self.labels])
 
-    def cart(self, x: np.ndarray, **settings: float) -> BaseDecisionTree:
-        return DecisionTreeClassifier(**settings).fit(x, self.labels, self.weights)
+    def cart_targets(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.labels, self.weights
 
     def warm_up(self) -> TreeLoss:
         return ShareError(self.labels, self.weights, self.outputs)
@@ -122,10 +121,10 @@ class Quadratic(TreeLoss):
         gradient, hessian = self._sums(tree, reached)
         return self.constant + float(np.sum(tree.values * (gradient + hessian * tree.values / 2)))
 
-    def cart(self, x: np.ndarray, **settings: float) -> BaseDecisionTree:
+    def cart_targets(self) -> tuple[np.ndarray, np.ndarray]:
         gradient, hessian = np.hsplit(self._derivatives, 2)
         weights = hessian.mean(axis=1) + 1e-3 * hessian.mean() + 1e-12
-        return DecisionTreeRegressor(**settings).fit(x, -gradient / weights[:, None], weights)
+        return -gradient / weights[:, None], weights
 
 
 class LinearSquaredError(TreeLoss):
@@ -156,8 +155,8 @@ class LinearSquaredError(TreeLoss):
         residuals = np.einsum("nk,nk->n", self._design[:, :-1], tree.values[reached]) - self._design[:, -1]
         return float(residuals @ residuals + self.leaf_penalty / 2 * np.square(tree.values[:, :-1]).sum())
 
-    def cart(self, x: np.ndarray, **settings: float) -> BaseDecisionTree:
-        return self._constant_leaves.cart(x, **settings)
+    def cart_targets(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._constant_leaves.cart_targets()
 
 
 class CrossEntropy(Loss):

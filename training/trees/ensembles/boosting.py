@@ -1,6 +1,6 @@
 """GB-TAO: gradient boosting in which TAO fits each new tree to the second-order loss."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -22,9 +22,17 @@ def boosting(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
 
 
 def boosting_until_no_gain(
-    problem: Problem, valid: Problem, recipe: Recipe, run: Run, patience: int
+    problem: Problem,
+    valid: Problem,
+    recipe: Recipe,
+    run: Run,
+    patience: int,
+    judge: Callable[[np.ndarray], float] | None = None,
 ) -> tuple[Ensemble, list[float]]:
-    """The rounds up to the best on `valid`, and the mean loss there after each of them."""
+    """The rounds up to the best on `valid`, and the mean loss there after each of them.
+
+    `judge` is given the scores of `valid`; by default, the best round has the least squared error.
+    """
     loss = additive_loss(valid)
     scores = np.tile(additive_loss(problem).base(), (len(valid.x), 1))
     per_round = len(loss.outputs(recipe.tree_per_class))
@@ -38,7 +46,7 @@ def boosting_until_no_gain(
         curve.append(total / len(scores))
         # Log loss turns up as soon as the forest grows overconfident, which calibration mends; the squared
         # error of its answers, read here off the gradient, goes on falling with the error rate.
-        errors.append(np.sum(np.square(gradient) / valid.weights[:, None]))
+        errors.append(judge(scores) if judge else np.sum(np.square(gradient) / valid.weights[:, None]))
         if errors[-1] < errors[rounds - 1] - _LEAST_GAIN * errors[0]:
             rounds = len(errors)
         if len(errors) - rounds >= patience:

@@ -3,7 +3,7 @@
 A forest minimises Σ_n loss(y_n, base + Σ_t tree_t(x_n)) + λ·Σ|w| + μ/2·Σθ².
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from training.trees.ensembles.bagging import mean_curve
 from training.trees.ensembles.boosting import boosting
 from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
 
-LEAF_ITERATIONS = 10
+_LEAF_ITERATIONS = 10
 
 
 def averaged_fao(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
@@ -52,7 +52,7 @@ def fao_passes(problem: Problem, recipe: Recipe, run: Run) -> Iterator[Ensemble]
     for done in range(recipe.passes + 1):
         if done:
             _sweep_trees(problem, loss, forest, reached, recipe, run)
-        total = fit_leaves_jointly(loss, forest, reached, recipe.leaf_penalty)
+        total = fit_leaves_jointly(loss, forest, reached, recipe.leaf_penalty, run.out_of_time)
         norm = sum(tree.weight_norm() for tree in forest.trees)
         forest.curve.append((total + recipe.tree.penalty * norm) / len(problem.x))
         yield forest
@@ -75,7 +75,11 @@ def _sweep_trees(
 
 
 def fit_leaves_jointly(
-    loss: Additive, forest: Ensemble, reached: list[np.ndarray], leaf_penalty: float
+    loss: Additive,
+    forest: Ensemble,
+    reached: list[np.ndarray],
+    leaf_penalty: float,
+    out_of_time: Callable[[], bool] = lambda: False,
 ) -> float:
     """With the routes fixed the problem is convex: improve all leaves by L-BFGS. Returns loss + μ/2·Σθ²."""
     base = loss.base()
@@ -95,8 +99,14 @@ def fit_leaves_jointly(
         total, gradient, _ = derivatives(start + units * move.reshape(start.shape))
         return total, (gradient * units).ravel()
 
-    options = {"maxiter": LEAF_ITERATIONS, "maxcor": 5}
-    best = minimize(scaled, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
+    def stop_if_late(intermediate_result: object) -> None:
+        if out_of_time():
+            raise StopIteration
+
+    options = {"maxiter": _LEAF_ITERATIONS, "maxcor": 5}
+    best = minimize(
+        scaled, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options, callback=stop_if_late
+    )
     if not best.fun < before:
         return before
     ends = np.cumsum([tree.is_leaf.sum() for tree in forest.trees])

@@ -1,11 +1,13 @@
 """What every ensemble method is given, and what it returns."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -87,7 +89,7 @@ class Ensemble:
         self.outputs.append(output)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     """How one fit is carried out. Only `seed`, and a deadline that passes, change the model."""
 
@@ -97,6 +99,11 @@ class Run:
     """On `time.monotonic`'s clock."""
     advance: Callable[[str], None] | None = None
     """Counts one step of a progress bar."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another machine's clock differs, so it is told how long it has, not when to stop.
+        seconds = None if self.deadline is None else self.deadline - time.monotonic()
+        return _run_with_time_left, (self.seed, self.n_jobs, seconds)
 
     def seeds(self, count: int) -> list[int]:
         return np.random.default_rng(self.seed).integers(2**31 - 1, size=count).tolist()
@@ -113,16 +120,15 @@ class Run:
 
         Threads do the work unless an outer `joblib.parallel_config` names another backend.
         """
-
-        def calls() -> Iterator[Any]:
-            for task, seed in zip(tasks, self.seeds(len(tasks)), strict=True):
-                # Another machine's clock differs, so a task is told how long it has, not when to stop.
-                seconds = None if self.deadline is None else self.deadline - time.monotonic()
-                yield delayed(_fit_member)(fit, task, seed, seconds)
-
-        with one_blas_thread:
-            workers = Parallel(self.n_jobs, prefer="threads", return_as="generator", pre_dispatch="n_jobs")
-            yield from workers(calls())
+        members = [Run(seed, 1, self.deadline) for seed in self.seeds(len(tasks))]
+        workers = Parallel(self.n_jobs, prefer="threads", return_as="generator", pre_dispatch="n_jobs")
+        try:
+            with one_blas_thread:
+                yield from workers(map(delayed(_fit_member), repeat(fit), tasks, members))
+        finally:
+            # Ctrl-C reaches only this thread; the others stop after the sweep that they are in.
+            for member in members:
+                member.deadline = -math.inf
 
     def some(self, fit: Callable[..., Member], task: tuple[Any, ...], most: int) -> Iterator[Member]:
         """Like `each` with one task over and over; past the deadline, only the first is carried out."""
@@ -130,11 +136,13 @@ class Run:
         return (member for member in self.each(_fit_in_time, tasks) if member is not None)
 
 
-def _fit_member(
-    fit: Callable[..., Member], task: tuple[Any, ...], seed: int, seconds: float | None
-) -> Member:
+def _run_with_time_left(seed: int, n_jobs: int | None, seconds: float | None) -> Run:
+    return Run(seed, n_jobs, None if seconds is None else time.monotonic() + seconds)
+
+
+def _fit_member(fit: Callable[..., Member], task: tuple[Any, ...], run: Run) -> Member:
     with one_blas_thread:
-        return fit(*task, Run(seed, 1, None if seconds is None else time.monotonic() + seconds))
+        return fit(*task, run)
 
 
 def _fit_in_time(fit: Callable[..., Member], task: tuple[Any, ...], needed: bool, run: Run) -> Member | None:

@@ -14,7 +14,7 @@ from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.trees import routing
 from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
-from training.trees.search import Climb, Settings, expected_error
+from training.trees.search import Climb, Settings, validation_loss
 from training.trees.sklearn_trees import convert
 
 _DEPTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 30)
@@ -41,20 +41,19 @@ class _CART(SearchingEstimator):
             Term(term.feature, term.kind, term.category) for term in choose_terms(job.features, rows.coded)
         ]
         x = compute_terms(terms, job.features, rows.coded).clip(-_SAFE, _SAFE)
-        for place, term in enumerate(terms):
-            if term.kind == "value":
-                x[np.isnan(rows.coded[:, term.feature]), place] = np.nan
+        is_number = np.array([term.kind == "value" for term in terms])
+        x[np.isnan(rows.coded[:, [term.feature for term in terms]]) & is_number] = np.nan
         grower = DecisionTreeClassifier if job.n_classes else DecisionTreeRegressor
         tree = grower(
             max_depth=given["depth"], min_samples_leaf=given["min_samples_leaf"], random_state=job.seed
         )
-        forest = convert([tree.fit(x, rows.targets, rows.weights)], terms, job.n_classes)
+        forest = convert([tree.fit(x, rows.targets, rows.weights)], terms, is_number, job.n_classes)
         return Fit(forest, chosen, {"training": _impurity_by_depth(tree.tree_)})
 
     def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
         def loss(settings: Settings) -> float:
             forest: Any = self._fit_settled(job, train, settings).part
-            return expected_error([routing.answer(forest, job.features, valid.coded)], valid, 1)
+            return validation_loss([routing.answer(forest, job.features, valid.coded)], valid, 1, job.aim)
 
         climb = Climb(self._filled(_USUAL), loss, lambda: job.out_of_time)
         for name, ladder in (("depth", _DEPTHS), ("min_samples_leaf", _LEAF_SIZES)):

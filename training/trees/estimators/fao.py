@@ -15,7 +15,8 @@ _TRIAL_PASSES = 3
 class _FAO(SummedTrees):
     n_forests: int = 10
     n_estimators: int = 5
-    passes: int = 5
+    sweeps: int = 2
+    passes: int = 6
     learning_rate: float = 0.2
 
     def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble:

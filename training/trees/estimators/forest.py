@@ -4,9 +4,8 @@ Parameters are dataclass fields, so that a classifier and its regressor inherit 
 have the explicit `__init__` that scikit-learn reads.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -46,11 +45,9 @@ class ForestEstimator(TableEstimator):
 class SearchingEstimator(ForestEstimator):
     """A forest estimator that chooses each parameter left at "auto" on validation rows."""
 
-    _limits: ClassVar[Mapping[str, Limit]] = {}
-
     validation_fraction: float = 0.15
     random_state: Any = None
-    verbose: bool = False
+    verbose: bool = True
 
     def _open(self) -> list[str]:
         """The parameters that are left to be chosen."""

@@ -18,15 +18,16 @@ from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread
 from training.trees.estimators.forest import AUTO, SearchingEstimator, or_auto
 from training.trees.matrices import Standardiser, has_skewed_numbers, looks_like_pixels
-from training.trees.search import Climb, Settings, expected_error
+from training.trees.search import Climb, Settings, validation_loss
 
 _DEEPEST = 20
 _PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
-_LEAF_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0)
+_LEAF_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 _CONSERVATIVE_PENALTY = 3.0
 _MOST_SEARCH_ROWS = 60_000
 _SEARCH_SHARE_OF_TIME = 0.4
 _USUAL_TRIALS = 10
+_FEWEST_ROWS_FOR_THREADS = 2000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -119,7 +120,7 @@ class ObliqueEstimator(SearchingEstimator):
         sample, deadline = train.sample(_MOST_SEARCH_ROWS, job.seed), job.deadline
         if deadline is not None:
             deadline -= (1 - _SEARCH_SHARE_OF_TIME) * (deadline - time.monotonic())
-        run = Run(job.seed, self._run(job).n_jobs, deadline)
+        run = Run(job.seed, self._run(job).n_jobs if len(sample) >= _FEWEST_ROWS_FOR_THREADS else 1, deadline)
 
         @lru_cache(maxsize=2)
         def prepared(scaling: Any) -> tuple[Standardiser, Problem, Problem]:
@@ -134,7 +135,7 @@ class ObliqueEstimator(SearchingEstimator):
                 forests = map(standardiser.freeze, members)
                 answers = [routing.answer(forest, job.features, valid.coded) for forest in forests]
                 advance(", ".join(f"{name} {value}" for name, value in settings.items()))
-                return expected_error(answers, valid, averaged)
+                return validation_loss(answers, valid, averaged, job.aim)
 
             climb = Climb(self._filled(self._usual(job, sample)), loss, run.out_of_time)
             self._climb(climb, job, sample)
