@@ -1,7 +1,7 @@
 """Rows as a model reads them, with what was wrong in them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -64,6 +64,26 @@ class Coded:
             self._bad_rows[problem.row] = problem
             self.features[problem.row] = np.nan
             self._problems = None
+
+    def rows(self, start: int, stop: int) -> "Coded":
+        """These rows alone, numbered from 0."""
+        bad_cells = None if self._bad_cells is None else self._bad_cells[start:stop]
+        whole = self._bad_rows or {}
+        return Coded(
+            self.features[start:stop],
+            lambda row, place: self.cell(start + row, place),
+            self._names,
+            self._decoders,
+            bad_cells if bad_cells is not None and bad_cells.any() else None,
+            {row - start: replace(whole[row], row=row - start) for row in whole.keys() & range(start, stop)},
+        )
+
+    def bad_row_mask(self) -> NDArray[np.bool_]:
+        bad = np.zeros(len(self.features), bool)
+        if self._bad_cells is not None:
+            bad |= self._bad_cells.any(axis=1)
+        bad[list(self._bad_rows or ())] = True
+        return bad
 
     def raise_first(self) -> None:
         """Raise an `InputError` that tells the first problem and details the first few, if there is any."""

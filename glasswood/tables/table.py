@@ -1,6 +1,7 @@
 """A source of any format, opened."""
 
 import lzma
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -98,7 +99,7 @@ class Table:
                 style = style or find_style(batch.cells, part_reading, self._content.separator)
                 yield replace(batch, style=style)
 
-    def read_all(self, leave_out: Collection[str] = ()) -> Batch:
+    def read_all(self, leave_out: Collection[str] = (), most_rows: int | None = None) -> Batch:
         """All rows as one batch, whose style is judged from all of them."""
         tables, faults, rows = [], {}, 0
         for _, batches in self._by_part(None):
@@ -106,6 +107,10 @@ class Table:
                 faults.update({rows + row: fault for row, fault in batch.faults.items()})
                 tables.append(batch.cells.select([n for n in batch.cells.column_names if n not in leave_out]))
                 rows += len(batch)
+                if most_rows is not None and rows > most_rows:
+                    raise self._reading.error(
+                        f"has more than the limit of {most_rows:,} rows", "too_many_rows"
+                    )
         cells = _joined(tables) if tables else text_table([n for n in self.names if n not in leave_out], [])
         return Batch(cells, faults, find_style(cells, self._reading, self._content.separator))
 
@@ -163,7 +168,7 @@ class Table:
 def _open_content(stream: ByteStream, reading: Reading) -> Content:
     for magic, opener in _BINARY_FORMATS.items():
         # A column may be called PAR1, but then printable text follows.
-        if stream.head.startswith(magic) and not stream.head.decode("latin-1").isprintable():
+        if stream.head.startswith(magic) and re.search(rb"[\x00-\x08\x0e-\x1f]", stream.head):
             return opener(stream, reading)
     chunks = filter(None, utf8_chunks(stream.chunks(), reading))
     start = next(chunks, b"")
