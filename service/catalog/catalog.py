@@ -1,0 +1,212 @@
+"""The models that are served: load, verify and warm, then swap.
+
+One thread does all loading. It publishes by replacing `entries` whole, so no request sees half a swap.
+"""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from glasswood.errors import DeviceError, GlasswoodError, ModelError, nearest_hint, quoted
+from glasswood.model import Model
+from glasswood.runtime.cpu import usable_cores
+from glasswood.runtime.cuda import why_no_gpu
+from glasswood.store.stored import read_model
+from service.catalog.folders import Sighting, model_folders, sight, versions_in
+from service.catalog.served import Served
+from service.monitoring.logs import log
+from service.monitoring.meters import Meters
+from service.refusals import Refusal, unavailable
+from service.settings import Settings
+
+_RETRY_SECONDS = 30  # a failure may pass with no file changing, as when the GPU was full
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """The outcome of loading a version."""
+
+    sighting: Sighting
+    outcome: Served | GlasswoodError
+    made: float
+
+    def stands_for(self, sighting: Sighting) -> bool:
+        is_fresh = isinstance(self.outcome, Served) or time.monotonic() < self.made + _RETRY_SECONDS
+        return is_fresh and sighting == self.sighting
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    folder: Path
+    versions: tuple[int, ...] = ()
+    served: Served | None = None
+    error: GlasswoodError | None = None
+    """Why the current version is not the one served."""
+    attempt: _Attempt | None = None
+
+
+class Catalog:
+    def __init__(self, settings: Settings, meters: Meters) -> None:
+        self.entries: dict[str, Entry] = {}
+        self._settings, self._meters = settings, meters
+        self._pinned: dict[tuple[str, int], _Attempt] = {}
+        """Least recently used first. Only the event loop touches it."""
+        self._pinning = asyncio.Lock()
+        self._loader = ThreadPoolExecutor(1, thread_name_prefix="glasswood-load")
+
+    @property
+    def default(self) -> str | None:
+        entries = self.entries
+        return self._settings.default_model or (next(iter(entries)) if len(entries) == 1 else None)
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the default model can answer or, if there is no default, any."""
+        default = self.default
+        return any(entry.served for name, entry in self.entries.items() if default in (None, name))
+
+    def open(self) -> None:
+        """Load what is there. An empty folder is waited on; one with nothing that works is an error."""
+        settings = self._settings
+        if settings.device == "cuda" and (reason := why_no_gpu()):
+            raise DeviceError(f"cannot run on CUDA: {reason}")
+        folders, default = model_folders(settings.models), settings.default_model
+        if folders and default and default not in folders:
+            raise ModelError(f"--default-model: {_no_such_model(default, list(folders))}")
+        entries = {name: self._refreshed(Entry(name, folder)) for name, folder in folders.items()}
+        errors = [entry.error for entry in entries.values() if entry.error]
+        for error in errors:
+            if isinstance(error, DeviceError) or len(errors) == len(entries):
+                raise error
+        self._publish(entries)
+
+    async def refresh(self) -> None:
+        """Bring the catalog into line with the folder."""
+        loop = asyncio.get_running_loop()
+        pinned = list(self._pinned.items())
+        for key in await loop.run_in_executor(self._loader, self._rescan, pinned):
+            self._pinned.pop(key, None)
+
+    def entry(self, name: str | None) -> Entry:
+        """A name is only ever looked up, never joined to a path."""
+        entries = self.entries
+        name = self.default if name is None else name
+        if name is not None and name in entries:
+            return entries[name]
+        if name is not None:
+            raise Refusal(404, "unknown_model", _no_such_model(name, list(entries)))
+        if not entries:
+            raise unavailable("model_unavailable", "there is no model to serve yet")
+        raise Refusal(422, "model_required", f"say which model in `model`: {_listed(list(entries))}")
+
+    async def find(self, name: str | None, version: int | None = None) -> Served:
+        entry = self.entry(name)
+        if entry.served and version in (None, entry.served.model.version):
+            return entry.served
+        outcome = entry.error if version is None else await self._pin(entry, version)
+        if isinstance(outcome, Served):
+            return outcome
+        raise unavailable("model_unavailable", str(outcome))
+
+    async def _pin(self, entry: Entry, version: int) -> Served | GlasswoodError:
+        key = entry.name, version
+        if key not in self._pinned:
+            if version not in entry.versions:  # it may be newer than the last look
+                versions = await asyncio.to_thread(versions_in, entry.folder)
+                if version not in versions:
+                    known = ", ".join(map(str, versions[-20:])) or "none"
+                    message = f"model {quoted(entry.name)} has no version {version}; it has {known}"
+                    raise Refusal(404, "unknown_version", message)
+            # Shielded, so that a load which outlasts its request's deadline still serves the next.
+            return await asyncio.shield(self._load_pinned(entry, version))
+        self._pinned[key] = self._pinned.pop(key)
+        return self._pinned[key].outcome
+
+    async def _load_pinned(self, entry: Entry, version: int) -> Served | GlasswoodError:
+        key = entry.name, version
+        async with self._pinning:
+            if key not in self._pinned:
+                try:
+                    self._pinned[key] = await asyncio.get_running_loop().run_in_executor(
+                        self._loader, lambda: self._load(entry.name, sight(entry.folder, version))
+                    )
+                except ModelError as error:
+                    return ModelError(str(error))
+                while len(self._pinned) > self._settings.max_pinned:
+                    del self._pinned[next(iter(self._pinned))]
+            return self._pinned[key].outcome
+
+    def _rescan(self, pinned: list[tuple[tuple[str, int], _Attempt]]) -> list[tuple[str, int]]:
+        """Returns the pinned versions whose files have changed or gone."""
+        folders = model_folders(self._settings.models)
+        self._publish({name: entry for name, entry in self.entries.items() if name in folders})
+        for name, folder in folders.items():
+            entry = self._refreshed(replace(self.entries.get(name, Entry(name, folder)), folder=folder))
+            self._publish(dict(sorted({**self.entries, name: entry}.items())))
+
+        def is_stale(name: str, version: int, attempt: _Attempt) -> bool:
+            try:
+                return name not in folders or not attempt.stands_for(sight(folders[name], version))
+            except ModelError:
+                return True
+
+        return [key for key, attempt in pinned if is_stale(*key, attempt)]
+
+    def _refreshed(self, entry: Entry) -> Entry:
+        entry = replace(entry, versions=tuple(versions_in(entry.folder)))
+        try:
+            sighting = sight(entry.folder)
+        except ModelError as error:
+            return replace(entry, error=ModelError(str(error)))
+        attempt = entry.attempt
+        if attempt is None or not attempt.stands_for(sighting):
+            attempt = self._load(entry.name, sighting)
+        if isinstance(attempt.outcome, Served):
+            return replace(entry, served=attempt.outcome, error=None, attempt=attempt)
+        return replace(entry, error=attempt.outcome, attempt=attempt)
+
+    def _load(self, name: str, sighting: Sighting) -> _Attempt:
+        settings, meters = self._settings, self._meters.of_model(name)
+        outcome: Served | GlasswoodError
+        try:
+            threads = max(usable_cores() // settings.workers, 1)
+            stored = read_model(sighting.folder)
+            model = Model(stored, name, sighting.version, device=settings.device, threads=threads)
+            outcome = Served.warmed(model, meters)
+        except GlasswoodError as error:
+            outcome = type(error)(str(error))  # a copy, since the traceback holds all that was read
+        except Exception as error:  # whatever one model does, the others must go on
+            log(logging.ERROR, "crash", f"loading {quoted(name)} failed", error=error, model=name)
+            outcome = ModelError(f"cannot load the model in {sighting.folder} ({type(error).__name__})")
+        if isinstance(outcome, Served):
+            meters.loads += 1
+        else:
+            meters.failed_loads += 1
+        return _Attempt(sighting, outcome, time.monotonic())
+
+    def _publish(self, entries: dict[str, Entry]) -> None:
+        before, self.entries = self.entries, entries
+        for name in before.keys() - entries.keys():
+            log(logging.INFO, "model_removed", f"{name} is no longer served", model=name)
+        for name, entry in entries.items():
+            old = before.get(name, Entry(name, entry.folder))
+            if entry.served and entry.served is not old.served:
+                model = entry.served.model
+                message = f"serving version {model.version} of {name} on {model.device_note}"
+                log(logging.INFO, "model_ready", message, model=name, version=model.version)
+            if entry.error and str(entry.error) != str(old.error):
+                kept = f"; version {entry.served.model.version} goes on serving" if entry.served else ""
+                log(logging.ERROR, "model_failed", f"{entry.error}{kept}", model=name)
+
+
+def _no_such_model(name: str, known: list[str]) -> str:
+    hint = nearest_hint(name, known) or (f"; the models are {_listed(known)}" if known else "")
+    return f"there is no model {quoted(name)}{hint}"
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, names[:10])) + ", …" * (len(names) > 10)

@@ -1,0 +1,222 @@
+"""The shapes that OpenAPI publishes. Predictions never pass through them; the tests hold the two together."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from glasswood.graph.layers import TOP_NODES
+from glasswood.predict.options import DEFAULT_EFFORT, MOST_EFFORT, MOST_REFERENCE_ROWS, Explanation, OnError
+
+Label = bool | int | float | str
+Row = dict[str, Any] | list[Any]
+
+# These two are msgspec's structures, whose schemas are added beside pydantic's.
+Route = Annotated[Any, WithJsonSchema({"x-structure": "Route"})]
+NodeProfile = Annotated[Any, WithJsonSchema({"x-structure": "NodeProfile"})]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class PredictOptions(Shape):
+    model: str | None = None
+    """Needed if the server has several models and no default."""
+    version: int | None = Field(None, ge=0, lt=10**9)
+    """Pins a version; by default, the current one."""
+    explain: list[Explanation] = ["layers"]
+    """Empty for none."""
+    top_nodes: int = Field(TOP_NODES, ge=0, lt=10**9)
+    """How many nodes of each layer to give; 0 for every node with membership."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """With two classes, overrides the model's."""
+    explained_class: Label | None = Field(None, alias="class")
+    """The class to explain. By default the positive class of two, else each row's label."""
+    allow_absent: bool = False
+    """Treat a column that is not given as missing."""
+    on_error: OnError = "fail"
+    """With `row`, a bad row gets an error of its own and the others are answered."""
+    effort: int = Field(DEFAULT_EFFORT, ge=2, le=MOST_EFFORT)
+    """How many walks the contributions average."""
+
+
+class PredictRequest(PredictOptions):
+    rows: list[Row]
+    """Objects of cells by column name, or arrays in the order of `columns`."""
+    columns: list[str] | None = None
+    """Names for rows that are arrays; by default, the model's columns."""
+    reference: list[Row] | None = Field(None, min_length=1, max_length=MOST_REFERENCE_ROWS)
+    """Rows, shaped like `rows`, that the contributions start from."""
+
+
+class TableOptions(PredictOptions):
+    columns: str | None = None
+    """For CSV without a header: the names, with commas."""
+    separator: str | None = None
+    """For CSV; by default it is detected, as are the rest."""
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", "'", " "] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    row: int | None = None
+    column: str | None = None
+
+
+class Error(Shape):
+    error: str
+    """One sentence that names the cause. Rows count from 0."""
+    details: list[ErrorDetail]
+
+
+class Layer(Shape):
+    nodes: list[int]
+    """Strongest first; ties go to the lower id."""
+    membership: list[float]
+    estimate: float
+    """The explained class's share, or the mean target, of the training rows at this row's nodes."""
+
+
+class Contributions(Shape):
+    """`base` plus all `values` is the explained class's probability, or the value."""
+
+    base: float
+    values: dict[str, float]
+
+
+class Scores(Shape):
+    """Unsigned shares by column."""
+
+    layers: list[dict[str, float]]
+    answer: dict[str, float]
+
+
+class CellWarning(Shape):
+    code: Literal["unseen_category", "out_of_range"]
+    column: str
+    message: str
+
+
+class Explained(Shape):
+    layers: list[Layer] = []
+    contributions: Contributions | None = None
+    scores: Scores | None = None
+    path: list[Route] = []
+    warnings: list[CellWarning] = []
+
+
+class Classification(Explained):
+    label: Label
+    probabilities: list[float]
+    """In the order of `classes`."""
+    explained: Label
+
+
+class Regression(Explained):
+    value: float
+
+
+class PredictResponse(Shape):
+    model: str
+    version: int
+    classes: list[Label]
+    """Empty for a regression."""
+    predictions: list[Classification | Regression | Error]
+    """One for each row, in order."""
+
+
+class Health(Shape):
+    status: Literal["ok"]
+
+
+class ModelStatus(Shape):
+    name: str
+    version: int | None
+    """The version being served."""
+    versions: list[int]
+    ready: bool
+    device: Literal["cpu", "cuda"] | None
+    default: bool
+    error: str | None
+    """Why the current version could not be loaded. An older one may still be served."""
+
+
+class ModelList(Shape):
+    models: list[ModelStatus]
+
+
+class Column(BaseModel):
+    name: str
+    kind: Literal["number", "category", "boolean", "date"]
+    missing: float
+    typical: Label | None
+    categories: list[str | bool] = []
+    min: float | str | None = None
+    max: float | str | None = None
+
+
+class ModelDescription(ModelStatus):
+    model_config = ConfigDict(extra="allow")
+
+    task: Literal["classification", "regression"]
+    target: str | None
+    classes: list[Label]
+    positive: Label | None
+    threshold: float | None
+    columns: list[Column]
+    missing: list[str]
+    """Text that means missing."""
+    parts: list[dict[str, Any]]
+    layers: list[int]
+    """How many nodes each layer has."""
+    calibrated: bool
+    rows: int
+    """How many it was trained on."""
+    scores: dict[str, Any] | None
+    estimator: str
+    settings: dict[str, Any]
+    created: str
+
+
+class NodeList(Shape):
+    model: str
+    version: int
+    classes: list[Label]
+    layers: list[int]
+    """How many nodes each layer has."""
+    nodes: list[NodeProfile]
+
+
+class Shift(Shape):
+    psi: float | None
+    """The population stability index; null until there are 100 rows."""
+    threshold: float | None
+    """0.2, plus what chance can give at these numbers of rows."""
+    drifted: bool
+
+
+class ColumnShift(Shift):
+    column: str
+    field: str | None
+    """For a date, the calendar field."""
+    missing: float
+    training_missing: float
+    unseen: float
+
+
+class LayerShift(Shift):
+    layer: int
+
+
+class Drift(Shape):
+    model: str
+    version: int
+    rows: int
+    """How many recent rows were counted."""
+    drifted: list[str]
+    """The columns that have drifted, the furthest first."""
+    columns: list[ColumnShift]
+    layers: list[LayerShift]

@@ -1,0 +1,92 @@
+"""Gathers what all of a server's workers have counted.
+
+Each worker writes a snapshot to a shared temporary folder every second, and again before it answers with the
+others'. So no total is ever lower than one that was given before, whichever worker is asked.
+"""
+
+import asyncio
+import logging
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+import msgspec
+
+from service.catalog.catalog import Catalog
+from service.monitoring.drift import Tally
+from service.monitoring.logs import log
+from service.monitoring.meters import Meters
+
+_PERIOD_SECONDS = 1.0
+_ALIVE_SECONDS = 10.0
+
+
+class Snapshot(msgspec.Struct):
+    """One worker's state. A dead worker's counters still count; the rest does not."""
+
+    taken: float
+    meters: Meters
+    serving: dict[str, tuple[int, str]]
+    """By model: its version and device."""
+    drift: dict[str, Tally]
+    cpu_seconds: float
+
+    @property
+    def is_alive(self) -> bool:
+        return time.time() < self.taken + _ALIVE_SECONDS
+
+
+class Monitor:
+    def __init__(self, catalog: Catalog, meters: Meters, shared: Path | None) -> None:
+        self._catalog, self._meters = catalog, meters
+        self._file = None if shared is None else shared / f"{os.getpid()}-{uuid4().hex}.snapshot"
+        self._updating = asyncio.Lock()
+
+    async def keep_up(self) -> None:
+        """Runs until it is cancelled."""
+        while True:
+            await asyncio.sleep(_PERIOD_SECONDS)
+            try:
+                await self._update()
+            except Exception as error:
+                log(logging.ERROR, "crash", "updating the metrics failed", error=error)
+
+    async def snapshots(self) -> list[Snapshot]:
+        own = await self._update()
+        return await asyncio.to_thread(self._with_others, own)
+
+    async def _update(self) -> bytes:
+        async with self._updating:
+            served = {name: entry.served for name, entry in self._catalog.entries.items() if entry.served}
+            for watch in (one.drift for one in served.values()):
+                if (rows := watch.take()) is not None:
+                    watch.add(len(rows), await asyncio.to_thread(watch.count, rows))
+            serving = {name: (one.model.version, one.model.device) for name, one in served.items()}
+            drift = {name: one.drift.tally() for name, one in served.items()}
+            own = msgspec.msgpack.encode(
+                Snapshot(time.time(), self._meters, serving, drift, time.process_time())
+            )
+            if self._file is not None:
+                await asyncio.to_thread(_replace, self._file, own)
+            return own
+
+    def _with_others(self, own: bytes) -> list[Snapshot]:
+        found = [own]
+        if self._file is not None:
+            for path in set(self._file.parent.glob("*.snapshot")) - {self._file}:
+                with suppress(OSError):
+                    found.append(path.read_bytes())
+        return [msgspec.msgpack.decode(snapshot, type=Snapshot) for snapshot in found]
+
+
+def tallies(snapshots: list[Snapshot], model: str) -> list[Tally]:
+    return [snapshot.drift[model] for snapshot in snapshots if snapshot.is_alive and model in snapshot.drift]
+
+
+def _replace(path: Path, content: bytes) -> None:
+    path.parent.mkdir(mode=0o700, exist_ok=True)  # something may have tidied the temporary folder
+    staging = path.with_suffix(".writing")
+    staging.write_bytes(content)
+    staging.replace(path)

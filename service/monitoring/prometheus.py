@@ -1,0 +1,128 @@
+"""The workers' snapshots in Prometheus's text format."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from service.catalog.catalog import Entry
+from service.monitoring.meters import Histogram
+from service.monitoring.monitor import Snapshot, tallies
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_STAGES = ("decode", "queue", "run", "encode")
+
+Samples = Iterable[tuple[tuple[object, ...], Any]]
+"""Label values, each with a number or a histogram. Those with the same labels are added."""
+
+
+def exposition(snapshots: list[Snapshot], entries: Mapping[str, Entry]) -> bytes:
+    return generate_latest(_Families(snapshots, entries))
+
+
+class _Families(Collector):
+    def __init__(self, snapshots: list[Snapshot], entries: Mapping[str, Entry]) -> None:
+        self._snapshots, self._entries = snapshots, entries
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._traffic()
+        yield from self._state()
+        yield from self._drift()
+
+    def _traffic(self) -> Iterator[Metric]:
+        meters = [snapshot.meters for snapshot in self._snapshots]
+        models = [pair for own in meters for pair in own.models.items()]
+        requests = (pair for own in meters for pair in own.requests.items())
+        yield _counter("requests", "Requests answered.", "route model status", requests)
+        latencies = (((route,), found) for own in meters for route, found in own.latency.items())
+        yield _histogram("request_seconds", "From a request's headers to its answer.", "route", latencies)
+        yield _counter("rows", "Rows answered.", "model", (((name,), own.rows) for name, own in models))
+        bad_rows = (((name,), own.bad_rows) for name, own in models)
+        yield _counter("bad_rows", "Rows that got an error of their own.", "model", bad_rows)
+        stages = (((name, stage), getattr(own, stage)) for name, own in models for stage in _STAGES)
+        yield _histogram("stage_seconds", "Time in each stage of a prediction.", "model stage", stages)
+        batches = (((name,), own.batch_rows) for name, own in models)
+        yield _histogram("batch_rows", "Rows in one run of the graph.", "model", batches)
+        loads = [((name, "ok"), own.loads) for name, own in models]
+        loads += [((name, "failed"), own.failed_loads) for name, own in models]
+        yield _counter("model_loads", "Attempts to load a version.", "model outcome", loads)
+        cpu = (((), snapshot.cpu_seconds) for snapshot in self._snapshots)
+        yield _counter("cpu_seconds", "Processor time of all workers.", "", cpu)
+
+    def _state(self) -> Iterator[Metric]:
+        alive = [snapshot for snapshot in self._snapshots if snapshot.is_alive]
+        yield _gauge("workers", "Workers that are running.", "", [((), len(alive))])
+        queues = [(("all",), snapshot.meters.in_progress) for snapshot in alive]
+        queues += [(("large",), snapshot.meters.large_in_progress) for snapshot in alive]
+        yield _gauge("queue_requests", "Predictions accepted and not yet answered.", "kind", queues)
+        serving = (((name, *how), 1) for snapshot in alive for name, how in snapshot.serving.items())
+        yield _gauge("model_workers", "Workers that serve this version.", "model version device", serving)
+        failing = (((name,), int(entry.error is not None)) for name, entry in self._entries.items())
+        yield _gauge("model_error", "1 if the current version could not be loaded.", "model", failing)
+
+    def _drift(self) -> Iterator[Metric]:
+        reports = {
+            name: entry.served.drift.report(tallies(self._snapshots, name))
+            for name, entry in self._entries.items()
+            if entry.served
+        }
+        rows = (((name,), report["rows"]) for name, report in reports.items())
+        yield _gauge("drift_rows", "Recent rows that drift is judged on.", "model", rows)
+        columns = [
+            ((name, found["column"], found["field"] or ""), found)
+            for name, report in reports.items()
+            for found in report["columns"]
+        ]
+        layers = [
+            ((name, found["layer"]), found) for name, report in reports.items() for found in report["layers"]
+        ]
+        psi, drifted = (
+            "Population stability index against the training rows.",
+            "1 if that is over its threshold.",
+        )
+        for kind, labels, items, facts in (
+            (
+                "column",
+                "model column field",
+                columns,
+                {"missing": "Share missing.", "unseen": "Share unseen."},
+            ),
+            ("layer", "model layer", layers, {}),
+        ):
+            for fact, meaning in {"psi": psi, "drifted": drifted, **facts}.items():
+                samples = ((key, found[fact]) for key, found in items if found["psi"] is not None)
+                yield _gauge(f"{kind}_{fact}", meaning, labels, samples)
+
+
+def _counter(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
+    return _filled(CounterMetricFamily(f"glasswood_{name}", meaning, labels=labels.split()), samples)
+
+
+def _gauge(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
+    return _filled(GaugeMetricFamily(f"glasswood_{name}", meaning, labels=labels.split()), samples)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, samples: Samples) -> Metric:
+    totals: Counter[tuple[object, ...]] = Counter()
+    for key, value in samples:
+        totals[key] += value
+    for key, total in totals.items():
+        family.add_metric(list(map(str, key)), total)
+    return family
+
+
+def _histogram(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
+    family = HistogramMetricFamily(f"glasswood_{name}", meaning, labels=labels.split())
+    by_key: dict[tuple[object, ...], list[Histogram]] = defaultdict(list)
+    for key, histogram in samples:
+        by_key[key].append(histogram)
+    for key, found in by_key.items():
+        counts = accumulate(map(sum, zip(*(histogram.counts for histogram in found), strict=True)))
+        buckets = list(zip([*map(str, found[0].bounds), "+Inf"], counts, strict=True))
+        family.add_metric(list(map(str, key)), buckets, sum(histogram.total for histogram in found))
+    return family

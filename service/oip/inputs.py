@@ -1,0 +1,162 @@
+"""An inference request, and its tensors as a model's columns."""
+
+import math
+import struct
+from itertools import chain
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from glasswood.columns.coded import Coded
+from glasswood.columns.kinds import CategoryColumn, Column
+from glasswood.errors import quoted
+from glasswood.model import Model
+from service.oip.schemas import Datatype
+from service.predict.json_input import check_structure, parse_leniently
+from service.refusals import Refusal, bad_request
+
+NUMBER_TYPES = {
+    "BOOL": np.dtype("?"),
+    **{f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
+    **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
+    **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
+}
+LENGTH = struct.Struct("<I")
+"""Before each element of a binary BYTES tensor."""
+
+_Size = Annotated[int, msgspec.Meta(ge=0, lt=1 << 40)]
+_NO_TEXT = "None"  # what tritonclient sends for a missing string
+
+
+class _Parameters(msgspec.Struct, frozen=True):
+    """Those of a request, an input or an output. Clients add others of their own, which are ignored."""
+
+    binary_data_size: _Size | None = None
+    binary_data: bool | None = None
+    binary_data_output: bool = False
+    classification: int = 0
+    threshold: float | None = None
+    allow_absent: bool = False
+
+
+NO_PARAMETERS = _Parameters()
+
+
+class _Input(msgspec.Struct):
+    name: str
+    shape: Annotated[list[_Size], msgspec.Meta(max_length=8)]
+    datatype: Datatype
+    parameters: _Parameters | None = None
+    data: list[Any] | None = None
+
+
+class _Output(msgspec.Struct):
+    name: str
+    parameters: _Parameters | None = None
+
+
+class Inference(msgspec.Struct):
+    inputs: list[_Input]
+    outputs: list[_Output] | None = None
+    parameters: _Parameters | None = None
+    id: str | None = None
+
+
+_decode = msgspec.json.Decoder(Inference).decode
+
+
+def parse_inference(body: bytes, header_length: bytes | None, max_rows: int) -> tuple[Inference, memoryview]:
+    """The request, and the binary tensors that follow it."""
+    end = len(body)
+    if header_length is not None:
+        if not (header_length.isdigit() and len(header_length) < 20 and int(header_length) <= len(body)):
+            raise _bad_tensor("Inference-Header-Content-Length must be a number of bytes within the body")
+        end = int(header_length)
+    header = body[:end]
+    check_structure(header, max_rows)
+    try:
+        return _decode(header), memoryview(body)[end:]
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return parse_leniently(header, Inference), memoryview(body)[end:]
+
+
+def count_rows(request: Inference, model: Model) -> int:
+    """Inputs that the model does not read may have any shape."""
+    used = [request.inputs[place] for place in _places(request, model) if place is not None]
+    if not used:
+        raise bad_request("no input is named for a column of the model")
+    for tensor in used:
+        if not tensor.shape or math.prod(tensor.shape[1:]) != 1:
+            raise bad_request(
+                f"input {quoted(tensor.name)} has shape {tensor.shape}; a column is [N] or [N, 1]"
+            )
+        if tensor.shape[0] != used[0].shape[0]:
+            sizes = f"{tensor.shape[0]} rows, and {quoted(used[0].name)} has {used[0].shape[0]}"
+            raise bad_request(f"input {quoted(tensor.name)} has {sizes}")
+    return used[0].shape[0]
+
+
+def code_inputs(request: Inference, binary: memoryview, model: Model) -> Coded:
+    """After `count_rows` has checked the shapes."""
+    sizes = [(tensor.parameters or NO_PARAMETERS).binary_data_size for tensor in request.inputs]
+    if (stated := sum(size or 0 for size in sizes)) != len(binary):
+        raise _bad_tensor(f"the inputs' binary_data_size add up to {stated}, but {len(binary)} bytes follow")
+    starts = np.cumsum([0, *(size or 0 for size in sizes)]).tolist()
+    columns = {}
+    for column, place in zip(model.manifest.columns, _places(request, model), strict=True):
+        if place is not None:
+            tensor, own = request.inputs[place], binary[starts[place] : starts[place + 1]]
+            cells = _json_cells(tensor) if sizes[place] is None else _binary_cells(tensor, own)
+            columns[column.name] = _without_none(cells, column) if tensor.datatype == "BYTES" else cells
+    return model.coder.code(columns, allow_absent=True)
+
+
+def _places(request: Inference, model: Model) -> tuple[int | None, ...]:
+    allow_absent = (request.parameters or NO_PARAMETERS).allow_absent
+    return model.coder.bind([tensor.name for tensor in request.inputs], allow_absent=allow_absent)
+
+
+def _json_cells(tensor: _Input) -> list[Any]:
+    cells = tensor.data
+    if cells is None:
+        raise bad_request(f"input {quoted(tensor.name)} has neither data nor binary_data_size")
+    while set(map(type, cells)) == {list} and set(map(len, cells)) == {1}:
+        cells = list(chain.from_iterable(cells))
+    if len(cells) != tensor.shape[0]:
+        raise bad_request(f"input {quoted(tensor.name)} has shape {tensor.shape}, but {len(cells)} elements")
+    return cells
+
+
+def _binary_cells(tensor: _Input, raw: memoryview) -> Any:
+    n_rows, kind = tensor.shape[0], NUMBER_TYPES.get(tensor.datatype)
+    misfit = f"input {quoted(tensor.name)}: its {len(raw)} bytes are not {n_rows} of {tensor.datatype}"
+    if kind is not None:
+        if len(raw) != n_rows * kind.itemsize:
+            raise _bad_tensor(misfit)
+        return np.frombuffer(raw, np.uint8) != 0 if tensor.datatype == "BOOL" else np.frombuffer(raw, kind)
+    cells, end = [], 0
+    try:
+        for _ in range(n_rows):
+            start = end + LENGTH.size
+            end = start + LENGTH.unpack_from(raw, end)[0]
+            cells.append(str(raw[start:end], "utf-8"))
+    except struct.error:
+        raise _bad_tensor(misfit) from None
+    except UnicodeError:
+        raise _bad_tensor(f"input {quoted(tensor.name)}: element {len(cells)} is not UTF-8") from None
+    if end != len(raw):
+        raise _bad_tensor(misfit)
+    return cells
+
+
+def _without_none(cells: list[Any], column: Column) -> list[Any]:
+    if _NO_TEXT not in cells or (
+        isinstance(column, CategoryColumn) and _NO_TEXT in column.categories + column.rare
+    ):
+        return cells
+    return [None if cell == _NO_TEXT else cell for cell in cells]
+
+
+def _bad_tensor(message: str) -> Refusal:
+    return Refusal(400, "bad_tensor", message)

@@ -1,0 +1,121 @@
+"""Runs the rows of concurrent small requests together.
+
+Nothing waits for a batch to fill: it is whatever came in one turn of the event loop, or during the last run.
+"""
+
+import asyncio
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from glasswood.graph.compiler import Detail
+from glasswood.model import Model
+from glasswood.predict.options import Run
+from glasswood.runtime.sessions import Outputs
+from service.monitoring.meters import ModelMeters
+
+MOST_BATCH_ROWS = 512
+_LONGEST_PAUSE = 0.002
+_TIMED_ROWS = 32
+
+_threads = ThreadPoolExecutor(4, thread_name_prefix="glasswood-batch")
+
+
+class _Job(NamedTuple):
+    features: np.ndarray
+    outputs: asyncio.Future[Outputs]
+    queued: float
+
+
+class Batcher:
+    """Made on any thread, which warms the model; used on the event loop."""
+
+    def __init__(self, model: Model, meters: ModelMeters) -> None:
+        self._model, self._meters = model, meters
+        self._waiting: dict[Run, deque[_Job]] = {}
+        self._busy = False
+        self._rows_on_loop = {detail: _rows_on_loop(model, detail) for detail in get_args(Detail)}
+
+    def run(self, features: np.ndarray, run: Run) -> asyncio.Future[Outputs]:
+        """The graph's outputs for these rows. Cancel it, and they are not run."""
+        loop = asyncio.get_running_loop()
+        job = _Job(features, loop.create_future(), perf_counter())
+        self._waiting.setdefault(run, deque()).append(job)
+        if not self._busy:
+            self._busy = True
+            loop.call_soon(self._start)
+        return job.outputs
+
+    def _start(self) -> None:
+        run, jobs = self._take()
+        started = perf_counter()
+        try:
+            if jobs:
+                features = jobs[0].features if len(jobs) == 1 else np.concatenate([j.features for j in jobs])
+                if len(features) > self._rows_on_loop[run.detail]:
+                    running = asyncio.wrap_future(_threads.submit(self._model.run, features, run))
+                    running.add_done_callback(partial(self._finish, jobs, started))
+                    return
+                self._deliver(jobs, started, self._model.run(features, run))
+        except Exception as error:
+            _fail(jobs, error)
+        self._go_on()
+
+    def _finish(self, jobs: list[_Job], started: float, running: asyncio.Future[Outputs]) -> None:
+        try:
+            self._deliver(jobs, started, running.result())
+        except Exception as error:
+            _fail(jobs, error)
+        self._go_on()
+
+    def _go_on(self) -> None:
+        self._busy = bool(self._waiting)
+        if self._busy:
+            asyncio.get_running_loop().call_soon(self._start)
+
+    def _take(self) -> tuple[Run, list[_Job]]:
+        """The oldest jobs of the kind of run whose turn it is."""
+        run = next(iter(self._waiting))
+        waiting, jobs, rows = self._waiting.pop(run), [], 0
+        while waiting and (not jobs or rows + len(waiting[0].features) <= MOST_BATCH_ROWS):
+            job = waiting.popleft()
+            if not job.outputs.cancelled():
+                jobs.append(job)
+                rows += len(job.features)
+        if waiting:
+            self._waiting[run] = waiting
+        return run, jobs
+
+    def _deliver(self, jobs: list[_Job], started: float, outputs: Outputs) -> None:
+        self._meters.run.observe(perf_counter() - started)
+        stop = 0
+        for features, future, queued in jobs:
+            start, stop = stop, stop + len(features)
+            self._meters.queue.observe(started - queued)
+            if not future.cancelled():
+                future.set_result({name: array[start:stop] for name, array in outputs.items()})
+        self._meters.batch_rows.observe(stop)
+
+
+def _fail(jobs: list[_Job], error: Exception) -> None:
+    for job in jobs:
+        if not job.outputs.done():
+            job.outputs.set_exception(error)
+
+
+def _rows_on_loop(model: Model, detail: Detail) -> int:
+    """How many rows are quick enough to run on the event loop, which spares them the wait for a thread."""
+    model.warm(detail)
+    if model.device != "cpu":
+        return -1  # the GPU can be busy for seconds, while another model is loaded
+    features = np.zeros((_TIMED_ROWS, len(model.stored.features)), np.float32)
+    timings = []
+    for _ in range(3):
+        started = perf_counter()
+        model.run(features, Run(detail, 0))
+        timings.append(perf_counter() - started)
+    return int(_TIMED_ROWS * _LONGEST_PAUSE / min(timings))

@@ -1,0 +1,118 @@
+"""Predictions as JSON, straight from the arrays.
+
+orjson prints a whole array at once, with the shortest decimals that give the same float32. That text is cut
+at the rows' ends and poured into a template, so no Python number or dict is made for a row.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+import orjson
+
+from glasswood.columns.coded import Problem
+from glasswood.model import Model
+from glasswood.predict.options import Options
+from glasswood.predict.result import Layers, Result
+
+_LAYER = b'{"nodes":[%b],"membership":[%b],"estimate":%b}'
+
+Fields = list[Sequence[bytes]]
+"""For each gap in a template, every row's text."""
+
+
+class JsonWriter:
+    """Writes one model's predictions."""
+
+    def __init__(self, model: Model) -> None:
+        head = {"model": model.name, "version": model.version, "classes": model.classes}
+        self._opening = msgspec.json.encode(head)[:-1] + b',"predictions":['
+        self._labels = [msgspec.json.encode(label) for label in model.classes]
+        names = (orjson.dumps(name).replace(b"%", b"%%") for name in model.columns)
+        self._by_column = b"{%b}" % b",".join(name + b":%b" for name in names)
+
+    def body(self, pieces: list[bytes]) -> list[bytes]:
+        return [self._opening, *pieces, b"]}"]
+
+    def size(self, piece: bytes) -> int:
+        return len(piece)
+
+    def piece(self, result: Result, options: Options, first_row: int) -> bytes:
+        if not len(result):
+            return b""
+        template, fields = self._answers(result)
+        if (layers := result.layers) is not None:
+            template += _layers_template(len(layers))
+            fields += _layers(layers, only_held=options.top_nodes == 0)
+        if (shares := result.contributions) is not None:
+            template += b',"contributions":{"base":%b,"values":%b}'
+            fields += [_numbers(shares.base.astype(np.float32)), self._named(shares.values)]
+        if (scores := result.scores) is not None:
+            n_layers = scores.layers.shape[1]
+            template += b',"scores":{"layers":[' + b",".join([b"%b"] * n_layers) + b'],"answer":%b}'
+            fields += [self._named(scores.layers[:, layer]) for layer in range(n_layers)]
+            fields.append(self._named(scores.answer))
+        if result.path is not None:
+            template += b',"path":%b'
+            fields.append([msgspec.json.encode(routes) for routes in result.path])
+
+        rows = list(map((template + b"}").__mod__, zip(*fields, strict=True)))
+        for row, warnings in result.warnings.items():
+            rows[row] = b'%b,"warnings":%b}' % (rows[row][:-1], msgspec.json.encode(warnings))
+        for row, problems in result.errors.items():
+            rows[row] = _bad_row(problems, first_row + row)
+        return b",".join([b"", *rows] if first_row else rows)
+
+    def _answers(self, result: Result) -> tuple[bytes, Fields]:
+        if not self._labels:
+            return b'{"value":%b', [_lists(result.answer)]
+        labels = explained = self._label_texts(result.label_numbers)
+        if result.explained_numbers is not result.label_numbers:
+            explained = self._label_texts(result.explained_numbers)
+        return b'{"label":%b,"probabilities":[%b],"explained":%b', [labels, _lists(result.answer), explained]
+
+    def _label_texts(self, numbers: np.ndarray) -> list[bytes]:
+        return list(map(self._labels.__getitem__, numbers.tolist()))
+
+    def _named(self, table: np.ndarray) -> list[bytes]:
+        """An object for each row of [rows, columns]."""
+        return [self._by_column % tuple(row.split(b",")) for row in _lists(table.astype(np.float32))]
+
+
+@lru_cache(64)
+def _layers_template(n_layers: int) -> bytes:
+    return b',"layers":[' + b",".join([_LAYER] * n_layers) + b"]"
+
+
+def _layers(layers: Layers, *, only_held: bool) -> Fields:
+    n_layers, most = len(layers), layers.nodes.shape[2]
+    nodes, membership = _lists(layers.nodes.reshape(-1, most)), _lists(layers.membership.reshape(-1, most))
+    # Padding and empty nodes come last, since the strongest come first.
+    if only_held or min(layers.counts) < most:
+        given = (layers.membership > 0).sum(axis=2) if only_held else np.full(layers.estimate.shape, most)
+        held = np.minimum(given, layers.counts).ravel()
+        for place in np.flatnonzero(held < most).tolist():
+            spare = most - int(held[place])
+            nodes[place] = nodes[place].rsplit(b",", spare)[0]
+            membership[place] = membership[place].rsplit(b",", spare)[0]
+    by_kind = nodes, membership, _numbers(layers.estimate.ravel())
+    return [texts[layer::n_layers] for layer in range(n_layers) for texts in by_kind]
+
+
+def _bad_row(problems: Iterable[Problem], row: int) -> bytes:
+    found = [Problem(problem.code, row, problem.column, problem.message) for problem in problems]
+    return orjson.dumps({"error": found[0].sentence(), "details": [problem.detail() for problem in found]})
+
+
+def _lists(table: np.ndarray) -> list[bytes]:
+    """Each row's numbers, with commas and without brackets."""
+    return _dumped(table)[2:-2].split(b"],[")
+
+
+def _numbers(column: np.ndarray) -> list[bytes]:
+    return _dumped(column)[1:-1].split(b",")
+
+
+def _dumped(array: np.ndarray) -> bytes:
+    return orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY)

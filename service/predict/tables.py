@@ -1,0 +1,51 @@
+"""CSV and Arrow, in and out. Imported on first use, so that a server of JSON never loads Arrow."""
+
+import pyarrow as pa
+
+from glasswood.columns.coded import Coded
+from glasswood.model import Model
+from glasswood.predict.options import Options
+from glasswood.predict.result import Result
+from glasswood.tables.coding import code_body
+from glasswood.tables.options import ReadOptions
+from service.predict.request import TableRequest
+from service.scoring.columns import result_table
+
+
+def code_table(body: bytes, asked: TableRequest, model: Model, most_bytes: int, most_rows: int) -> Coded:
+    options = ReadOptions(
+        separator=asked.separator,
+        encoding=asked.encoding,
+        columns=None if asked.columns is None else tuple(asked.columns.split(",")),
+        decimal=asked.decimal,
+        thousands=asked.thousands,
+        date_order=asked.date_order,
+    )
+    return code_body(
+        body,
+        model.coder,
+        options,
+        allow_absent=asked.allow_absent,
+        most_bytes=most_bytes,
+        most_rows=most_rows,
+    )
+
+
+class ArrowWriter:
+    """Writes the columns of `glasswood score` as an Arrow IPC stream."""
+
+    def __init__(self, model: Model) -> None:
+        self._metadata = {"model": model.name, "version": str(model.version)}
+
+    def piece(self, result: Result, options: Options, first_row: int) -> pa.Table:
+        return result_table(result)
+
+    def size(self, piece: pa.Table) -> int:
+        return piece.nbytes
+
+    def body(self, pieces: list[pa.Table]) -> list[bytes]:
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, pieces[0].schema.with_metadata(self._metadata)) as writer:
+            for piece in pieces:
+                writer.write_table(piece)
+        return [stream.getvalue().to_pybytes()]
