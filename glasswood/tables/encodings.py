@@ -93,9 +93,10 @@ def _likeliest_page(sample: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     # In a few words the Latin pages cannot be told apart, and the Western one is by far the commonest.
-    mostly_ascii = sum(byte > 127 for byte in sample) < 0.4 * len(sample)
+    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
+    scattered = in_runs < sum(byte > 127 for byte in sample) / 4
     western = sample.decode("cp1252", "replace")
-    if mostly_ascii and not re.search(r"\ufffd|[^\W\d][³¹¾¿¼½£¥¯][^\W\d]|[À-ÿ]{4}", western):
+    if scattered and not re.search(r"[\ufffdƒˆ†‡]|[^\W\d][³¹¾¿¼½£¥¯][^\W\d]", western):
         return "cp1252"
     best = from_bytes(sample, cp_isolation=_CODE_PAGES, threshold=0.5).best()
     return best.encoding if best else None if "\ufffd" in western else "cp1252"

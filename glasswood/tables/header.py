@@ -117,7 +117,8 @@ def _start(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
 
     def merit(place: int) -> tuple[bool, int]:
         """A comment, a row of group names and a row of units all have less than the header."""
-        return not is_comment(rows[place]), len({cell.strip() for cell in rows[place][1:]} - {""})
+        first, *others = (cell.strip() for cell in rows[place])  # the first may be blank, over row names
+        return not is_comment(rows[place]), len(set(others) - {"", first})
 
     return max(headers, key=merit), True
 

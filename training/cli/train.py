@@ -8,6 +8,7 @@ import click
 from glasswood.cli.console import device_option, say, say_metrics
 from glasswood.cli.reading import reading_options, say_notes
 from glasswood.store.versions import check_writable
+from training.cli.cluster import spread_over
 from training.cli.families import MODEL_NAMES, make_estimator, parse_settings
 from training.cli.table import say_dataset, table_options
 
@@ -43,6 +44,7 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="An estimator parameter. Repeatable."
 )
 @device_option
+@click.option("--cluster", metavar="ADDRESS", help="Fit a forest's members on a Dask scheduler, or local.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option(
     "--valid", metavar="FILE", help="Report scores on this file, instead of holding rows out of DATA."
@@ -67,6 +69,7 @@ def train(
     model: str,
     assignments: tuple[str, ...],
     device: str,
+    cluster: str | None,
     seed: int,
     valid: str | None,
     metric: str | None,
@@ -92,9 +95,16 @@ def train(
     if valid is not None:
         valid_rows, notes = dataset.read_more(valid, reading)
         say_notes(valid, notes)
-    assessment = fit_and_assess(
-        estimator, dataset, valid=valid_rows, metric=metric, positive=positive, threshold=threshold, seed=seed
-    )
+    with spread_over(cluster, model, estimator):
+        assessment = fit_and_assess(
+            estimator,
+            dataset,
+            valid=valid_rows,
+            metric=metric,
+            positive=positive,
+            threshold=threshold,
+            seed=seed,
+        )
     version = export(
         estimator,
         out,

@@ -1,0 +1,266 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from decimal import Decimal
+
+import fsspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_allclose
+
+import glasswood
+from glasswood.tables import open_table, sources
+from service.scoring import job
+from tests.support.families import saved_family
+from tests.support.models import customer_dtn, customers
+
+pytest_plugins = ["tests.support.scoring"]
+
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+
+FRAME = customers()[0]
+HEADER, ROW = "tenure,charge,contract,paperless,noise", "5,70.5,monthly,true,0.1"
+COMMAND = [sys.executable, "-m", "glasswood", "score"]
+
+
+@pytest.fixture
+def data(tmp_path):
+    FRAME.assign(id=range(len(FRAME))).to_csv(tmp_path / "in.csv", index=False)
+    return tmp_path / "in.csv"
+
+
+@pytest.fixture
+def score(run, churn, tmp_path):
+    def score_text(text, *flags):
+        (tmp_path / "text.csv").write_text(text, encoding="utf-8", newline="")
+        return run("score", churn, tmp_path / "text.csv", "--out", "-", *flags)
+
+    return score_text
+
+
+@pytest.mark.parametrize(
+    "extension", ["csv", "TSV", "csv.gz", "jsonl.zst", "json", "json.gz", "parquet", "arrow"]
+)
+def test_every_format_holds_the_estimators_numbers_in_order(extension, run, churn, data, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK", 1000)
+    monkeypatch.setattr(job, "_RUNS_AT_ONCE", 16)
+    out = data.parent / "new" / f"out.{extension}"
+    finished = run("score", churn, data, "--out", out, "--keep", "ID")
+    assert finished.status == 0
+    assert "churn, version 1" in finished.out
+    readers = {"parquet": pd.read_parquet, "arrow": pd.read_feather, "json": pd.read_json, "csv": pd.read_csv}
+    if reader := readers.get(extension.partition(".")[0]):
+        scored = reader(out)
+    else:
+        with open_table(out) as table:
+            scored = table.read_all().cells.to_pandas()
+    assert list(scored) == ["id", "prediction", "probability_false", "probability_true", "warning", "error"]
+    assert scored.id.astype(int).tolist() == list(range(len(FRAME)))
+    assert_allclose(
+        scored.probability_true.astype(float), customer_dtn().predict_proba(FRAME)[:, 1], atol=1e-5
+    )
+    assert os.listdir(out.parent) == [out.name]  # noqa: PTH208
+
+
+@pytest.mark.parametrize("extension", ["csv", "json", "parquet"])
+def test_no_rows_give_a_file_of_no_rows(extension, run, churn, tmp_path):
+    (tmp_path / "in.csv").write_text(HEADER)
+    assert run("score", churn, tmp_path / "in.csv", "--out", tmp_path / f"out.{extension}").status == 0
+    assert len(getattr(pd, f"read_{extension}")(tmp_path / f"out.{extension}")) == 0
+
+
+def test_kept_text_is_copied_as_it_was(score):
+    cells = ["007", "12345678901234567890", "NA", "", " é ", "1e5", 'a,"b"\r\nc', "-1.50", "+44 20"]
+    quoted = [cell.replace('"', '""') for cell in cells]
+    text = f"error,{HEADER}\n" + "".join(f'"{cell}",{ROW}\n' for cell in quoted)
+    assert [row["input_error"] for row in score(text, "--keep", "*").rows] == cells
+    as_json = score(text, "--keep", "error", "--format", "jsonl").out
+    assert [json.loads(line)["input_error"] for line in as_json.splitlines()] == cells
+
+
+def test_kept_columns_keep_their_types(run, churn, tmp_path):
+    kept = {"big": [2**63 - 1, None], "price": [Decimal("1.50"), None], "tags": [["a"], []], "x": [np.inf, 1]}
+    pq.write_table(pa.table(FRAME.head(2).to_dict("list") | kept), tmp_path / "in.parquet")
+    flags = [flag for name in kept for flag in ("--keep", name)]
+    run("score", churn, tmp_path / "in.parquet", "--out", tmp_path / "out.parquet", *flags)
+    assert pq.read_table(tmp_path / "out.parquet", columns=list(kept)).to_pydict() == kept
+    first = json.loads(
+        run("score", churn, tmp_path / "in.parquet", "--out", "-", "--format", "json", *flags).out
+    )[0]
+    assert [first[name] for name in kept] == [2**63 - 1, 1.5, ["a"], None]
+
+
+def test_formulas_are_escaped_in_csv_alone(score):
+    cells = ["=1+1", "@SUM(A1)", "-2+3", " +cmd", "-5", "+1.5e3", "-", "a=b"]
+    text = f"=id,{HEADER}\n" + "".join(f"{cell},{ROW}\n" for cell in cells)
+    finished = score(text, "--keep", "=id")
+    assert [row["'=id"] for row in finished.rows] == [f"'{cell}" for cell in cells[:4]] + cells[4:]
+    assert "Escaped 5 cells" in finished.err
+    assert [row["=id"] for row in score(text, "--keep", "=id", "--verbatim").rows] == cells
+    assert [row["=id"] for row in json.loads(score(text, "--keep", "=id", "--format", "json").out)] == cells
+
+
+def test_a_bad_row_keeps_its_place(score):
+    lines = [ROW, "heavy,1,monthly,true,0", "1,2", "5,70.5,weekly,true,0.1", ROW]
+    text = f"id,{HEADER}\n" + "".join(f"{place},{line}\n" for place, line in enumerate(lines))
+    explained = [
+        flag for kind in ("layers", "contributions", "scores", "path") for flag in ("--explain", kind)
+    ]
+    finished = score(text, "--keep", "id", *explained)
+    good, word, ragged, unseen, last = finished.rows
+    assert finished.status == 3
+    assert "2 rows with an error; the first is row 1" in finished.err
+    assert {name: cell for name, cell in word.items() if cell} == {
+        "id": "1",
+        "error": "column 'tenure': expected a number, got 'heavy'",
+    }
+    assert (ragged["id"], ragged["prediction"], ragged["error"][:19]) == ("2", "", "line 4 has 3 fields")
+    assert "'weekly' was not seen" in unseen["warning"]
+    assert unseen["prediction"] and good["prediction"] == last["prediction"] != ""
+
+
+def test_explanations(run, churn, data):
+    def columns(*flags):
+        return pd.DataFrame(
+            json.loads(run("score", churn, data, "--out", "-", "--format", "json", *flags).out)
+        )
+
+    result = glasswood.load(churn).predict(FRAME, explain=["layers", "contributions", "scores", "path"])
+    scored = columns(
+        "--explain", "layers", "--explain", "contributions", "--explain", "scores", "--explain", "path"
+    )
+    assert scored.layer_2_node.tolist() == result.layers[1].nodes[:, 0].tolist()
+    assert_allclose(scored.layer_2_membership, result.layers[1].membership[:, 0], atol=1e-6)
+    assert_allclose(scored.layer_3_estimate, result.layers[2].estimate, atol=1e-6)
+    assert_allclose(scored.score_charge, result.scores.answer[:, 1], atol=1e-6)
+    assert json.loads(scored.path[7])[1]["steps"][0]["node"] == result.path[7][1].steps[0].node
+    assert (
+        scored.reason_1_column.tolist()
+        == FRAME.columns[np.abs(result.contributions.values).argmax(1)].tolist()
+    )
+    assert_allclose(
+        scored.base + scored.filter(like="contribution").sum(axis=1), scored.probability_true, atol=1e-5
+    )
+
+    FRAME.head(1).to_csv(data.parent / "usual.csv", index=False)
+    flags = ["--reasons", 0, "--class", "false", "--effort", 4, "--reference", data.parent / "usual.csv"]
+    scored = columns("--explain", "contributions", *flags)
+    assert_allclose(scored.base, scored.probability_false[0], atol=1e-6)
+    assert_allclose(
+        scored.base + scored.filter(like="contribution_").sum(axis=1), scored.probability_false, atol=1e-5
+    )
+
+
+def test_threshold(run, churn, data):
+    rows = run("score", churn, data, "--out", "-", "--threshold", 0.1).rows
+    assert [row["prediction"] == "true" for row in rows] == [
+        float(row["probability_true"]) >= 0.1 for row in rows
+    ]
+    assert any(0.1 < float(row["probability_true"]) < 0.5 for row in rows)
+
+
+def test_a_regression(run, tmp_path):
+    model = saved_family("bagged-linear", tmp_path / "model")
+    model.frame.to_csv(tmp_path / "in.csv", index=False)
+    rows = run("score", model.folder, tmp_path / "in.csv", "--out", "-").rows
+    assert list(rows[0]) == ["prediction", "warning", "error"]
+    assert_allclose(
+        [float(row["prediction"]) for row in rows], model.estimator.predict(model.frame), rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "complaint"),
+    [
+        (
+            "tenur,charge,contract,paperless,noise\n" + ROW,
+            [],
+            "'tenure' is absent; is it the column given as 'tenur'",
+        ),
+        (f"{ROW}\n{ROW}\n", [], "name its columns with --columns"),
+        ("a,b\n1,2\n", ["--allow-absent"], "is absent"),
+        (f"{HEADER}\n{ROW}", ["--keep", "charges"], "did you mean 'charge'"),
+        (f"{HEADER}\n{ROW}", ["--format", "xlsx"], "cannot tell a format"),
+        (f"{HEADER}\n{ROW}", ["--class", "maybe"], "no class 'maybe'"),
+        (f"{HEADER}\n{ROW}", ["--effort", 8], "only to --explain contributions"),
+        (f"{HEADER}\n{ROW}", ["--separator", "ab"], "one ASCII character"),
+        (f"{HEADER}\n{ROW}", ["--encoding", "rot13"], "not a known encoding"),
+    ],
+)
+def test_bad_input_gets_a_sentence(text, flags, complaint, score):
+    finished = score(text, *flags)
+    assert (finished.status, finished.out) == (2, "")
+    assert complaint in finished.err
+
+
+def test_absent_columns_and_names_by_flag(score):
+    finished = score("5|monthly\n", "--columns", "tenure,contract", "--separator", "bar", "--allow-absent")
+    assert finished.rows == score(f"{HEADER}\n5,,monthly,,\n").rows
+    assert "missing in every row: 'charge'" in finished.err
+
+
+def test_the_input_is_never_overwritten(run, churn, data, monkeypatch):
+    before = data.read_bytes()
+    (data.parent / "soft.csv").symlink_to(data)
+    (data.parent / "hard.csv").hardlink_to(data)
+    for out in (data, data.parent / "soft.csv", data.parent / "hard.csv", f"file://{data}"):
+        assert "overwrite the input" in run("score", churn, data, "--out", out).err
+    assert "inside the input folder" in run("score", churn, data.parent, "--out", data.parent / "new.csv").err
+    with data.open() as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert "overwrite the input" in run("score", churn, "-", "--out", data).err
+    assert data.read_bytes() == before
+
+
+def test_a_remote_output(run, churn, data):
+    assert run("score", churn, data, "--out", "memory://scores/out.parquet").status == 0
+    assert fsspec.filesystem("memory").find("/scores") == ["/scores/out.parquet"]
+    assert len(pd.read_parquet("memory://scores/out.parquet")) == len(FRAME)
+
+
+def test_a_late_failure_leaves_the_earlier_output(run, churn, data, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK", 1000)
+    data.write_text(data.read_text() + '1,2,"monthly,true,0,1\n')
+    (out := data.parent / "out.parquet").write_text("last night's")
+    assert run("score", churn, data, "--out", out).status == 2
+    assert out.read_text() == "last night's"
+    assert sorted(path.name for path in data.parent.iterdir()) == ["in.csv", "out.parquet"]
+
+
+@pytest.mark.parametrize("extension", ["csv", "parquet"])
+def test_a_full_disk_leaves_nothing(extension, churn, data):
+    resource = pytest.importorskip("resource")
+    finished = subprocess.run(
+        [*COMMAND, churn, data, "--out", data.parent / f"out.{extension}"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert finished.returncode == 2
+    assert finished.stderr == f"Error: cannot write {data.parent / f'out.{extension}'}: File too large\n"
+    assert list(data.parent.iterdir()) == [data]
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_kill_leaves_no_file_that_looks_finished(how, churn, tmp_path):
+    with subprocess.Popen(
+        [*COMMAND, churn, "-", "--out", tmp_path / "out.csv"], stdin=subprocess.PIPE
+    ) as process:
+        process.stdin.write((f"{HEADER}\n" + f"{ROW}\n" * 200_000).encode())
+        process.stdin.flush()
+        deadline = time.monotonic() + 120
+        while not any(
+            path.stat().st_size for path in tmp_path.iterdir()
+        ):  # rows go out before the input ends
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        process.send_signal(how)
+        assert process.wait(60) != 0
+    assert [path.suffix for path in tmp_path.iterdir()] == [".unfinished"] * (how == signal.SIGKILL)
