@@ -57,7 +57,13 @@ def fit_lightgbm(split: Split, seed: int) -> Fitted:
         )
         if valid is None:
             return model.fit(x, y), 0, 0.0
-        model.fit(x, y, eval_set=[valid], callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)])
+        model.fit(
+            x,
+            y,
+            eval_X=valid[0],
+            eval_y=valid[1],
+            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+        )
         return model, model.best_iteration_, min(model.best_score_["valid_0"].values())
 
     model, predict, settings = _chosen_and_refitted(

@@ -27,8 +27,14 @@ from training import FAOClassifier, FAORegressor, TAOClassifier, TAORegressor, e
 FIXED: dict[str, Any] = {"mode": "free", "scaling": "standard", "random_state": 0, "verbose": False}
 LETTER_TREE = FIXED | {"depth": 11, "penalty": 0.1, "criterion": "error"}
 LETTER_FOREST = FIXED | {"depth": 8, "penalty": 0.3, "leaf_penalty": 0.1}
-SMALL_LETTER_FOREST = LETTER_FOREST | {"n_forests": 2, "depth": 9, "passes": 12, "leaf_penalty": 0.2}
-"""Ten trees: the fewest that were safely above 96.7 % on a fifth of the training rows."""
+SMALL_LETTER_FOREST = LETTER_FOREST | {
+    "n_forests": 2,
+    "n_estimators": 4,
+    "depth": 9,
+    "passes": 12,
+    "leaf_penalty": 0.2,
+}
+"""Eight trees: the fewest that reached 96.7 % on a fifth of the training rows."""
 
 
 def _timed(call: Callable[[], object]) -> tuple[float, float]:
@@ -39,9 +45,8 @@ def _timed(call: Callable[[], object]) -> tuple[float, float]:
 
 def training(data: Path) -> None:
     letter = load_split(data, "letter")
-    print(
-        "| letter, 16,000 rows | calibrated | seconds | CPU seconds | test error, % |\n| --- | --- | ---: | ---: | ---: |"
-    )
+    print("| letter, 16,000 rows | calibrated | seconds | CPU seconds | test error, % |")
+    print("| --- | --- | ---: | ---: | ---: |")
     for calibrate in (False, True):
         for name, estimator in {
             "one tree": TAOClassifier(calibrate=calibrate, **LETTER_TREE),
@@ -61,9 +66,8 @@ def scaling(data: Path) -> None:
     made_up = x, np.sin(x[:, :4].sum(axis=1)) + x[:, 4] * x[:, 5] + rng.normal(size=len(x)) / 3
     tree = TAORegressor(depth=8, penalty=0.1, sweeps=10, **FIXED)
     forest = FAORegressor(n_forests=2, depth=8, penalty=0.1, leaf_penalty=1.0, n_jobs=1, **FIXED)
-    print(
-        "| model, table | rows | CPU seconds | a tenth of the rows | ratio |\n| --- | ---: | ---: | ---: | ---: |"
-    )
+    print("| model, table | rows | CPU seconds | a tenth of the rows | ratio |")
+    print("| --- | ---: | ---: | ---: | ---: |")
     for name, estimator, (rows, target) in (
         ("one tree, casp", tree, (casp.train, casp.train_target)),
         ("avg-FAO of 10 trees, casp", forest, (casp.train, casp.train_target)),
@@ -107,9 +111,8 @@ def prediction(data: Path) -> None:
     for name, predict in contenders.items():
         accuracy = 100 * np.mean(peer.classes_[predict(test).argmax(axis=1)] == letter.test_target)
         slower = batch[name] / next(iter(batch.values()))
-        print(
-            f"| {name} | {accuracy:.2f} | {len(test) / batch[name]:,.0f} | {slower:.1f} | {1e6 * single[name]:.0f} |"
-        )
+        rate, latency = len(test) / batch[name], 1e6 * single[name]
+        print(f"| {name} | {accuracy:.2f} | {rate:,.0f} | {slower:.1f} | {latency:.0f} |")
 
 
 def main() -> None:

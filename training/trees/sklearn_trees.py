@@ -18,8 +18,8 @@ _PLAUSIBLE_ROWS = 5000
 def convert(trees: Sequence[Any], inputs: Sequence[Term], takes_nan: np.ndarray, n_classes: int) -> Forest:
     """The average of these trees. `inputs` are the unscaled terms that they were fitted to.
 
-    Each scikit-learn split has its own side for a missing number, so an input that `takes_nan`
-    becomes three terms: one filled below all of its thresholds, one filled above them, and an indicator for the splits that test
+    Each scikit-learn split has its own side for NaN, so an input that `takes_nan` becomes three terms: one
+    filled below all of its thresholds, one filled above them, and an indicator for the splits that test
     nothing but whether it is missing. `assemble` drops the ones that no split reads.
     """
     thresholds = [_single_thresholds(tree.tree_.threshold) for tree in trees]
