@@ -1,0 +1,118 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glasswood
+from tests.support.commands import QUICK_DTN_FLAGS, run_glasswood
+from tests.support.models import PENGUINS_CSV, customers
+
+
+@pytest.fixture
+def churn_csv(tmp_path):
+    frame, churn = customers()
+    frame.assign(
+        churn=np.where(churn, "yes", "no"), customer_id=[f"C-{n:04}" for n in range(len(frame))]
+    ).to_csv(tmp_path / "churn.csv", index=False)
+    return tmp_path / "churn.csv"
+
+
+def train(data, out, *flags, target="churn"):
+    return run_glasswood("train", data, "--target", target, "--out", out, *QUICK_DTN_FLAGS, *flags)
+
+
+def facts(model):
+    return json.loads(run_glasswood("inspect", model, "--json").out)
+
+
+def test_it_drops_the_id_reports_scores_and_learns_from_all_rows(churn_csv, tmp_path):
+    ran = train(churn_csv, tmp_path / "m")
+    assert ran.status == 0 and "AUC" in ran.out
+    assert any("customer_id" in line and "dropped" in line for line in ran.out.splitlines())
+    found = facts(tmp_path / "m")
+    assert "customer_id" not in [column["name"] for column in found["columns"]]
+    assert (found["rows"], found["target"], found["positive"], found["threshold"]) == (
+        600,
+        "churn",
+        "yes",
+        0.5,
+    )
+    assert 115 < found["scores"]["rows"] < 125 and found["scores"]["metrics"]["auc"] > 0.85
+
+
+def test_held_out_scores_do_not_flatter_a_model_that_memorises(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 30))).add_prefix("c").assign(churn=rng.integers(0, 2, 400))
+    frame.to_csv(tmp_path / "noise.csv", index=False)
+    memorise = ["--set=early_stopping=false", "--set=calibrate=false", "--set=epochs=150", "--set=noise=0"]
+    train(tmp_path / "noise.csv", tmp_path / "m", *memorise)
+    assert (glasswood.load(tmp_path / "m").predict(frame).labels == frame.churn).mean() > 0.95
+    assert facts(tmp_path / "m")["scores"]["metrics"]["accuracy"] < 0.68
+
+
+def test_scores_on_a_validation_file_are_those_of_evaluate(churn_csv, tmp_path):
+    frame, churn = customers(200, seed=1)
+    frame.assign(churn=np.where(churn, "yes", "no")).to_csv(tmp_path / "later.csv", index=False)
+    train(churn_csv, tmp_path / "m", "--valid", tmp_path / "later.csv")
+    right = (glasswood.load(tmp_path / "m").predict(frame).labels == "yes") == churn
+    scores = facts(tmp_path / "m")["scores"]
+    assert scores["rows"] == 200 and scores["metrics"]["accuracy"] == pytest.approx(right.mean())
+
+
+def test_the_positive_class_and_threshold_are_stored_and_used(churn_csv, tmp_path):
+    train(churn_csv, tmp_path / "m", "--positive", "no", "--threshold", "0.9")
+    result = glasswood.load(tmp_path / "m").predict(customers()[0])
+    np.testing.assert_array_equal(result.labels == "no", result.probabilities[:, 0] >= 0.9)
+    train(churn_csv, tmp_path / "m", "--threshold", "auto", "--metric", "F1")
+    assert 0 < facts(tmp_path / "m")["threshold"] < 1 and facts(tmp_path / "m")["threshold"] != 0.5
+
+
+def test_versions_promotion_and_roll_back(churn_csv, tmp_path):
+    train(churn_csv, tmp_path / "m")
+    assert "not current" in train(churn_csv, tmp_path / "m", "--no-promote").out
+    assert (facts(tmp_path / "m")["current"], facts(tmp_path / "m")["versions"]) == (1, [1, 2])
+    assert (tmp_path / "m/1/network.npz").read_bytes() == (tmp_path / "m/2/network.npz").read_bytes()
+    assert run_glasswood("promote", tmp_path / "m", 2).status == 0
+    assert "2 (current)" in run_glasswood("inspect", tmp_path / "m").out
+    (tmp_path / "m/1/nodes.npz").write_bytes(b"")
+    for version, cause in [(1, "nodes.npz"), (7, "no version 7")]:
+        refused = run_glasswood("promote", tmp_path / "m", version)
+        assert refused.status == 2 and cause in refused.err
+    assert glasswood.load(tmp_path / "m").version == 2
+
+
+def test_inspect_tells_nodes_and_shows_control_characters_as_text(churn_csv, tmp_path):
+    churn_csv.write_text(churn_csv.read_text().replace("monthly", "\x1b[31m[bold]monthly"))
+    outputs = [train(churn_csv, tmp_path / "m").out, run_glasswood("inspect", tmp_path / "m").out]
+    outputs.append(run_glasswood("inspect", tmp_path / "m", "--layer", 2).out)
+    assert "Layer 2, node 5:" in outputs[2] and "\\x1b[31m[bold]monthly" in outputs[1]
+    assert not any("\x1b" in output for output in outputs)
+
+
+@pytest.mark.parametrize(
+    ("data", "flags", "cause"),
+    [
+        ("absent.csv", [], "absent.csv"),
+        ("empty.csv", [], "empty"),
+        ("one.csv", [], "'Adelie'"),
+        ("penguins.csv", ["--target", "specis"], "'species'"),
+        ("penguins.csv", ["--set", "widht=3"], "did you mean 'width'"),
+        ("penguins.csv", ["--set", "depth=deep"], "depth must be a whole number"),
+        ("penguins.csv", ["--set", "depth"], "KEY=VALUE"),
+        ("penguins.csv", ["--threshold", "0.3"], "exactly two classes"),
+        ("penguins.csv", ["--metric", "auc"], "does not apply to 3 classes"),
+        ("penguins.csv", ["--target", "sex", "--positive", "man"], "no class 'man'"),
+        ("penguins.csv", ["--target", "bill_length_mm"], "only classifies"),
+        ("penguins.csv", ["--out", "empty.csv/m"], "is a file"),
+    ],
+)
+def test_bad_input_gets_one_sentence_and_writes_nothing(data, flags, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(PENGUINS_CSV, tmp_path)
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "one.csv").write_text("".join(PENGUINS_CSV.read_text().splitlines(keepends=True)[:50]))
+    ran = train(data, "m", *flags, target="species")
+    assert ran.status == 2 and cause in ran.err and ran.err.count("\n") == 1
+    assert not (tmp_path / "m").exists()
