@@ -176,10 +176,36 @@ def _missing_note(test: _Test, filled: np.ndarray) -> str:
     return f" (missing: {', '.join(columns)})" if columns else ""
 
 
+@dataclass(frozen=True)
+class Branch:
+    """A node of one tree, in words."""
+
+    node: int
+    condition: str
+    """What sends a row here from the node above."""
+    below: tuple["Branch", ...] = ()
+    verdict: str = ""
+    """A leaf's answer before calibration."""
+
+
 def rules(
     nodes: Nodes, leaves: Leaves, terms: Sequence[Term], features: Sequence[Feature], classes: Sequence[str]
 ) -> list[str]:
     """One tree as nested conditions, each leaf with its answer before calibration."""
+
+    def lines(branch: Branch, indent: str) -> list[str]:
+        if not branch.below:
+            return [f"{indent}{branch.condition} → {branch.verdict}"]
+        return [indent + branch.condition, *(line for b in branch.below for line in lines(b, f"{indent}  "))]
+
+    root = branches(nodes, leaves, terms, features, classes)
+    return [line for branch in root.below or (root,) for line in lines(branch, "")]
+
+
+def branches(
+    nodes: Nodes, leaves: Leaves, terms: Sequence[Term], features: Sequence[Feature], classes: Sequence[str]
+) -> Branch:
+    """The root of one tree."""
     reading = _Reading(terms, features)
     # With every term at zero, a linear leaf gives its intercept.
     answers = leaves.answer(
@@ -197,13 +223,10 @@ def rules(
         intercept = answers[leaf, 0] + factor * constant + shifts
         return f"{formula} {'-' if intercept < 0 else '+'} {abs(intercept):.6g}"
 
-    def below(node: int, indent: str) -> list[str]:
-        lines = []
-        for child, text in enumerate(reading.test(nodes, node).texts, nodes.child[node]):
-            if nodes.is_split[child]:
-                lines += [f"{indent}{text}", *below(child, f"{indent}  ")]
-            else:
-                lines.append(f"{indent}{text} → {verdict(nodes.leaf_number[child])}")
-        return lines
+    def branch(node: int, condition: str) -> Branch:
+        if not nodes.is_split[node]:
+            return Branch(node, condition, verdict=verdict(nodes.leaf_number[node]))
+        children = enumerate(reading.test(nodes, node).texts, int(nodes.child[node]))
+        return Branch(node, condition, tuple(branch(*child) for child in children))
 
-    return below(0, "") if nodes.is_split[0] else [f"always → {verdict(0)}"]
+    return branch(0, "always")
