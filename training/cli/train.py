@@ -22,7 +22,9 @@ _METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc", "pr_auc", "f1", 
 
 
 def _threshold(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    return text if text in (None, "auto") else click.FloatRange(0, 1).convert(text, option, context)
+    if text is None or text == "auto":
+        return text
+    return click.FloatRange(0, 1)(text, option, context)
 
 
 def _metric(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -57,9 +59,10 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
     "--threshold",
     callback=_threshold,
     metavar="P|auto",
-    help="The probability from which the label is positive; auto is the best on validation rows.  [default: 0.5]",
+    help="The probability from which a label is positive; auto tunes it on validation rows.  [default: 0.5]",
 )
 @click.option("--promote/--no-promote", default=True, show_default=True, help="Make the new version current.")
+@click.option("--report", metavar="FILE", help="Also write a report, as one HTML file outside DIR.")
 @reading_options
 def train(
     *,
@@ -76,6 +79,7 @@ def train(
     positive: str | None,
     threshold: float | Literal["auto"] | None,
     promote: bool,
+    report: str | None,
     reading: "ReadOptions",
 ) -> None:
     """Fit a model to a table, report held-out scores, and save it as the next version.
@@ -87,6 +91,8 @@ def train(
     from training.saving.export import export
 
     check_writable(out)
+    if report is not None:
+        _check_report(report, out, [data] if valid is None else [data, valid])
     settings = parse_settings(assignments)
     dataset = read_dataset(data, reading, choices)
     estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
@@ -117,6 +123,28 @@ def train(
     _say_outcome(model, estimator, dataset, assessment)
     state = "now current" if promote else f"not current until `glasswood promote {out} {version.name}`"
     say(f"Saved version {version.name} in {out}; it is {state}.")
+    if report is not None:
+        _write_report(report, version, dataset, assessment, valid)
+
+
+def _check_report(report: str, out: Path, sources: list[str]) -> None:
+    from training.report.destination import check_destination
+
+    if report == "-":
+        raise click.BadParameter("name a file; train prints to standard output", param_hint="--report")
+    check_destination(report, out, sources, "--report")
+
+
+def _write_report(
+    report: str, version: Path, dataset: "Dataset", assessment: "Assessment", valid: str | None
+) -> None:
+    from glasswood.model import load
+    from training.report.document import write_report
+    from training.report.evidence import evidence_of_training
+
+    model = load(version, device="cpu")
+    write_report(model, evidence_of_training(model, dataset, assessment, valid), report)
+    say(f"Wrote the report to {report}.")
 
 
 def _say_outcome(

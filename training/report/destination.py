@@ -1,0 +1,41 @@
+"""Where a report may go. It is checked before any work is done."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from glasswood.errors import InputError
+from glasswood.store.versions import MANIFEST_FILE, list_versions
+from glasswood.tables.output import is_stream, refuse_overlap
+from glasswood.tables.sources import file_system, is_url, list_parts, shown
+
+
+def check_destination(out: str, model_folder: Path, sources: Iterable[str], flag: str = "--out") -> None:
+    """`model_folder` need not exist yet. `sources` are the tables that will be read."""
+    for source in sources:
+        refuse_overlap(out, source, list_parts(source), flag)
+    if out.startswith("file://"):
+        out = file_system(out)[1]
+    if is_url(out) or is_stream(out):
+        return
+    path, named = Path(out).resolve(), f"{flag} {shown(out)}"
+    places = (path, *path.parents)
+    if model_folder.resolve() in places or any(map(_holds_model, path.parents)):
+        raise InputError(
+            f"{named} is in a model's folder; a report shows rows of your table, "
+            "so keep it apart from what you deploy"
+        )
+    if path.is_dir() or out.endswith(("/", os.sep)) or path in model_folder.resolve().parents:
+        raise InputError(f"{named} is a folder; name a file")
+    existing = next(folder for folder in path.parents if folder.exists())
+    if not existing.is_dir():
+        raise InputError(f"cannot write {named}: {existing} is a file")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {named}: {existing} is not writable")
+
+
+def _holds_model(folder: Path) -> bool:
+    try:
+        return any((folder / str(version) / MANIFEST_FILE).exists() for version in list_versions(folder))
+    except OSError:
+        return False

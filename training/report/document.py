@@ -1,0 +1,89 @@
+"""Gathers the sections, and writes them as one file."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from glasswood import __version__
+from glasswood.cli.console import printable
+from glasswood.describe import describe
+from glasswood.model import Model
+from glasswood.predict.classes import label_text
+from glasswood.tables.output import atomic_file
+from training.report.evidence import Evidence
+from training.report.plots import colour, number_text
+from training.report.sections.charts import charts
+from training.report.sections.importance import importance
+from training.report.sections.maps import SIDE, maps
+from training.report.sections.scores import confusion, scores
+from training.report.sections.tree import tree
+
+
+def write_report(model: Model, evidence: Evidence, out: str) -> None:
+    """The file appears whole or not at all."""
+    content = render(model, evidence).encode()
+    with atomic_file(out) as file:
+        file.write(content)
+
+
+def render(model: Model, evidence: Evidence) -> str:
+    manifest, weights = model.manifest, evidence.rows.weights
+    classes = [label_text(label) for label in manifest.classes]
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            model=model,
+            facts=describe(model.stored),
+            classes=classes,
+            positive=None if manifest.positive is None else classes[manifest.positive],
+            evidence=evidence,
+            weighted=bool((weights != weights[0]).any()),
+            scores=scores(manifest, evidence),
+            confusion=confusion(manifest, evidence),
+            charts=charts(manifest, evidence),
+            importance=importance(model, evidence.rows),
+            tree=tree(model.stored),
+            maps=maps(model, evidence.rows),
+            today=datetime.now(UTC).date(),
+        )
+    )
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("training.report"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"colour": colour, "map_side": SIDE, "glasswood_version": __version__, "zip": zip}
+    templates.filters |= {
+        "whole": "{:,.0f}".format,
+        "label": label_text,
+        "number": number_text,
+        "percent": _percent,
+        "score": _score,
+    }
+    return templates
+
+
+def _visible(value: Any) -> Any:
+    """Control characters in a user's text are shown as escapes. Markup, a subclass, is the templates' own."""
+    return printable(value) if type(value) is str else value
+
+
+def _percent(share: float | None) -> str:
+    """Never 0% for some, nor 100% for not quite all."""
+    if share is None:
+        return "–"
+    return "<1%" if 1e-6 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-6 else f"{share:.0%}"
+
+
+def _score(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value:.4f}" if 1e-3 < abs(value) < 10 or abs(value) < 1e-12 else number_text(value)
