@@ -40,10 +40,10 @@ class _FeatureBins:
     """A feature's ranges or categories, then unseen, then missing."""
 
     def __init__(self, feature: Feature, profile: FeatureProfile) -> None:
-        self._edges = self._bin_of_code = None
-        if feature.categories is None:
+        self._is_number = feature.categories is None
+        if self._is_number:
             step = max(len(profile.quantiles) // _NUMBER_BINS, 1)
-            edges, places = np.unique(np.float32(profile.quantiles[::step]), return_index=True)
+            edges, places = np.unique(np.array(profile.quantiles[::step], np.float32), return_index=True)
             below = np.array(profile.below[::step])[places]
             # The first bin holds what lies under the least training value.
             self._edges = np.concatenate([np.nextafter(edges[:1], -np.inf), edges])
@@ -56,7 +56,7 @@ class _FeatureBins:
 
     def count(self, values: np.ndarray) -> np.ndarray:
         size, missing = len(self.expected), np.isnan(values)
-        if self._bin_of_code is None:
+        if self._is_number:
             bins = np.searchsorted(self._edges, values)
         else:
             codes = np.where(missing | (values == UNSEEN), RARE, values).astype(int)
@@ -173,7 +173,7 @@ def _verdict(seen: np.ndarray, n_rows: int, expected: np.ndarray, n_trained: int
     recent, trained = np.maximum(seen, floor), np.maximum(expected, floor)
     psi = float((recent - trained) @ np.log(recent / trained))
     # With no shift, the index is about chi-squared times (1/n + 1/m). The threshold makes room for that.
-    freedom = max(np.count_nonzero(expected) - 1, 1)
+    freedom = max(int(np.count_nonzero(expected)) - 1, 1)
     threshold = THRESHOLD + (freedom + _SIGMAS * (2 * freedom) ** 0.5) * (1 / n_rows + 1 / n_trained)
     return {"psi": _short(psi), "threshold": _short(threshold), "drifted": bool(psi > threshold)}
 

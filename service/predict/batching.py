@@ -80,7 +80,7 @@ class Batcher:
     def _take(self) -> tuple[Run, list[_Job]]:
         """The oldest jobs of the kind of run whose turn it is."""
         run = next(iter(self._waiting))
-        waiting, jobs, rows = self._waiting.pop(run), [], 0
+        waiting, jobs, rows = self._waiting.pop(run), list[_Job](), 0
         while waiting and (not jobs or rows + len(waiting[0].features) <= MOST_BATCH_ROWS):
             job = waiting.popleft()
             if not job.outputs.cancelled():
