@@ -117,19 +117,31 @@ class _Emitter:
             np.zeros((len(sums.sizes), width), kind) for kind in (np.int32, np.float32)
         )
         term_table[slots], weight_table[slots] = sums.terms, sums.weights
-        terms, weights = (
-            graph.constant(table.ravel() if width == 1 else table) for table in (term_table, weight_table)
-        )
+        if width == 1:
+            return self._single_gatherer(term_table[:, 0], weight_table[:, 0])
+        terms, weights = graph.constant(term_table), graph.constant(weight_table)
 
         def score(at: Tensor) -> Tensor:
-            fetch = "GatherElements" if width == 1 else "Gather"
-            wanted = graph.reshape(graph.op(fetch, terms, at), -1, self._n_trees * width)
-            values = graph.op("GatherElements", self._rows, wanted, axis=1)
-            values = graph.reshape(values, -1) if width == 1 else graph.reshape(values, -1, width)
-            products = graph.op("Mul", values, graph.op(fetch, weights, at))
-            return products if width == 1 else graph.op("MatMul", products, floats([1] * width))
+            values = graph.reshape(self._terms_at(graph.op("Gather", terms, at), width), -1, width)
+            products = graph.op("Mul", values, graph.op("Gather", weights, at))
+            return graph.op("MatMul", products, floats([1] * width))
 
         return score
+
+    def _single_gatherer(self, term_table: np.ndarray, weight_table: np.ndarray) -> Scorer:
+        graph = self._graph
+        terms, weights = graph.constant(term_table), graph.constant(weight_table)
+
+        def score(at: Tensor) -> Tensor:
+            values = graph.reshape(self._terms_at(self.look_up(terms, at), 1), -1)
+            return graph.op("Mul", values, self.look_up(weights, at))
+
+        return score
+
+    def _terms_at(self, wanted: Tensor, per_tree: int) -> Tensor:
+        """Each row's own values of the `wanted` terms, as [rows, trees · per_tree]."""
+        places = self._graph.reshape(wanted, -1, self._n_trees * per_tree)
+        return self._graph.op("GatherElements", self._rows, places, axis=1)
 
     def answer(self, leaves: Leaves, leaf_trees: np.ndarray, reached: Tensor) -> Tensor:
         """[rows, outputs] from the flat numbers of the leaves reached."""

@@ -20,6 +20,13 @@ def check_count(what: str, count: int, most: int) -> None:
         raise ModelError(f"the forest is too large: it has {count:,} {what}, and the limit is {most:,}")
 
 
+def check_text(content: bytes) -> None:
+    """Counting marks is far quicker than parsing, where two bytes can become an object of thirty."""
+    check_count("bytes as JSON", len(content), MOST_BYTES)
+    check_count("JSON objects", content.count(b"{"), MOST_NODES + 10 * MOST_TREES)
+    check_count("JSON values", content.count(b","), MOST_CELLS)
+
+
 def check_limits(nodes: Nodes, leaves: Leaves, n_terms: int) -> None:
     check_count("trees", nodes.n_trees, MOST_TREES)
     check_count("nodes", len(nodes), MOST_NODES)

@@ -1,5 +1,6 @@
 """Reads trees.json, and refuses by name whatever could not be compiled and run."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
@@ -11,7 +12,7 @@ from glasswood.columns.kinds import RARE, Column, Feature, features_of
 from glasswood.errors import ModelError, quoted
 from glasswood.parts.forest.format import FORMAT_VERSION, ForestEntry, TermEntry, TreesFile
 from glasswood.parts.forest.leaves import Leaves
-from glasswood.parts.forest.limits import MOST_BYTES, MOST_NODES, MOST_TREES, check_count
+from glasswood.parts.forest.limits import MOST_NODES, MOST_TREES, check_count, check_text
 from glasswood.parts.forest.nodes import Nodes, Sums, breadth_first
 from glasswood.parts.terms import Term, check_terms
 
@@ -19,6 +20,8 @@ Made = TypeVar("Made")
 
 _LARGEST = Term(0, "value").high
 _SHARE_TOLERANCE = 1e-4
+_CLASS_LINKS = ("average", "vote", "softmax")
+_NOT_FINITE = re.compile(rb"[:,\[]\s?-?(NaN|Infinity)")
 
 
 class _Version(msgspec.Struct):
@@ -44,7 +47,7 @@ def read(
 
 
 def _decode(content: bytes) -> TreesFile:
-    check_count("bytes as JSON", len(content), MOST_BYTES)
+    check_text(content)
     try:
         version = msgspec.json.decode(content, type=_Version).format_version
         if version > FORMAT_VERSION:
@@ -56,16 +59,9 @@ def _decode(content: bytes) -> TreesFile:
             raise ModelError(f"the number at {where} is not finite in float32") from None
         raise ModelError(str(error)[:300]) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        if any(
-            b"%s%s" % (lead, word) in content
-            for lead in (b":", b"[", b",", b" ", b"-")
-            for word in _NOT_FINITE
-        ):
+        if (b"NaN" in content or b"Infinity" in content) and _NOT_FINITE.search(content):
             raise ModelError(f"it holds a number that is not finite, which is not JSON ({error})") from None
         raise ModelError(f"it is not JSON ({error})") from None
-
-
-_NOT_FINITE = (b"NaN", b"Infinity")
 
 
 def _terms(entries: Sequence[TermEntry], columns: Sequence[Column]) -> tuple[Term, ...]:
@@ -121,9 +117,6 @@ def _check_link(entry: ForestEntry, n_outputs: int) -> None:
             raise ModelError(f"tree {number}: either every tree has an output, or none has")
         if tree.output is not None and (entry.link != "softmax" or tree.output >= n_outputs):
             raise ModelError(f"tree {number}: output {tree.output} needs link 'softmax', and such a class")
-
-
-_CLASS_LINKS = ("average", "vote", "softmax")
 
 
 class _Trees:

@@ -17,7 +17,7 @@ from glasswood.parts.forest.format import (
     TreesFile,
 )
 from glasswood.parts.forest.leaves import Leaves
-from glasswood.parts.forest.limits import MOST_BYTES, check_count
+from glasswood.parts.forest.limits import check_text
 from glasswood.parts.forest.nodes import Nodes, Sums
 from glasswood.parts.terms import Term
 
@@ -37,7 +37,7 @@ def write(forests: Sequence[tuple[Sequence[Term], Nodes, Leaves]], columns: Sequ
         for terms, nodes, leaves in forests
     ]
     content = msgspec.json.encode(TreesFile(FORMAT_VERSION, entries)) + b"\n"
-    check_count("bytes as JSON", len(content), MOST_BYTES)
+    check_text(content)
     return content
 
 

@@ -1,5 +1,6 @@
 """How the hot loops are compiled, and the inner product that they all share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -12,7 +13,19 @@ LANES = 8
 """Rows are padded with zeros to a multiple of this, so that `dot` needs no loop for a remainder."""
 
 # Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and cache.
+
+    numba notices a change only to a kernel's own file: after editing a kernel that other files call,
+    delete the `__pycache__` folders under training/trees.
+    """
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder is writable, as in a locked-down container
+        return numba.njit(**_OPTIONS)(function)
 
 
 def padded(matrix: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ class _GradientBoostedTAO(SummedTrees):
         problems = standardiser.problem(train), standardiser.problem(valid)
         recipe = self._recipe(chosen | {"n_estimators": _MOST_ROUNDS})
         aim = job.aim
-        judge = aim and (lambda scores: aim.loss(standardiser.answers(scores), valid))
+        judge = None if aim is None else lambda scores: aim.loss(standardiser.answers(scores), valid)
         with job.progress("Boosting while it helps", _MOST_ROUNDS) as advance, one_blas_thread:
             ensemble, curve = boosting_until_no_gain(
                 *problems, recipe, self._run(job, advance), _PATIENCE, judge

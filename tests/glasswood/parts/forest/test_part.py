@@ -103,6 +103,14 @@ def test_the_published_schema_is_current():
     assert json.loads(json.dumps(schema())) == SCHEMA
 
 
+def test_the_example_in_the_docs_gives_the_answer_stated_there():
+    example = (ROOT / "docs" / "tree-format.md").read_text().split("```json")[1].split("```")[0]
+    columns = [NumberColumn("tenure"), CategoryColumn("contract", ("yearly", "monthly"))]
+    (part,) = Forest.load(example.encode(), columns, 2)
+    answer = routing.answer(part, features_of(columns), np.float32([[8, 1]]))
+    np.testing.assert_allclose(answer, [[0.3, 0.7]], atol=1e-7)
+
+
 def chain(depth):
     """Splits at a = 0, 1, 2 …, each with a leaf on its left."""
     nodes = []

@@ -5,7 +5,7 @@ import pytest
 
 from glasswood.columns.kinds import CategoryColumn, DateColumn, NumberColumn
 from glasswood.errors import ModelError
-from glasswood.parts.forest import reader
+from glasswood.parts.forest import limits
 from glasswood.parts.forest.part import Forest
 
 COLUMNS = [
@@ -145,6 +145,8 @@ def test_absurd_sizes_are_refused_before_anything_is_built(monkeypatch):
     # Under two megabytes, which a dense table would turn into a gigabyte.
     with pytest.raises(ModelError, match="trees × terms"):
         load(with_trees([spine(0)] * 16_000, terms=[{"column": "age", "kind": "value"}] * 16_000))
-    monkeypatch.setattr(reader, "MOST_BYTES", 100)
+    with pytest.raises(ModelError, match="JSON objects"):
+        load(b'{"format_version":1,"forests":[{"trees":[{"nodes":[' + b"{}," * 12_000_000)
+    monkeypatch.setattr(limits, "MOST_BYTES", 100)
     with pytest.raises(ModelError, match="bytes as JSON"):
         load(sound())

@@ -122,6 +122,17 @@ def test_the_search_picks_the_mode_that_suits_the_table():
     assert modes[1].settings_["mode"] == "conservative"
 
 
+@pytest.mark.parametrize("kind", [TAOClassifier, TAORegressor, FAOClassifier, estimators.FAORegressor])
+def test_the_guarded_curve_falls_and_never_rises(kind):
+    frame, churn = customers()
+    estimator = small(
+        kind, mode="guarded", depth=5, sweeps=8, **{"passes": 6} if "FAO" in kind.__name__ else {}
+    )
+    curve = estimator.fit(frame, churn).loss_curve_
+    assert np.diff(curve).max() <= 1e-6 * curve[0]  # the guard adds up float32 differences
+    assert curve[-1] < curve[0]
+
+
 def test_boosting_stops_when_validation_rows_stop_gaining():
     rng = np.random.default_rng(0)
     estimator = small(GradientBoostedTAORegressor, n_estimators="auto")
