@@ -16,10 +16,9 @@ import lightgbm
 import pyarrow.parquet as pq
 
 import glasswood
+import training
+from benchmarks.forest_speed import SMALL_LETTER_FOREST
 from benchmarks.tables import RESULTS, Split, load_split
-
-MODEL_FLAGS = ["--model", "dtn-s"]
-"""A small network that is still at least as accurate as LightGBM at its defaults."""
 
 PEER_SCRIPT = """
 import sys, lightgbm, numpy as np, pandas as pd
@@ -68,12 +67,12 @@ def write_rows(split: Split, rows: int, path: Path) -> None:
 
 def trained_models(split: Split, folder: Path) -> tuple[Path, Path]:
     """Ours and the peer's, from the same rows. They are kept for the next run."""
-    ours, peer = folder / "-".join(MODEL_FLAGS).replace("--", ""), folder / "lightgbm.txt"
+    ours, peer = folder / "letter", folder / "lightgbm.txt"
     folder.mkdir(parents=True, exist_ok=True)
     if not ours.exists():
-        split.train.assign(target=split.train_target).to_parquet(folder / "train.parquet")
-        arguments = ["train", folder / "train.parquet", "--target", "target", "--out", ours, *MODEL_FLAGS]
-        subprocess.run([*GLASSWOOD, *map(str, arguments)], check=True, stdout=sys.stderr)
+        training.export(
+            training.FAOClassifier(**SMALL_LETTER_FOREST).fit(split.train, split.train_target), ours
+        )
     if not peer.exists():
         lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(
             split.train, split.train_target
