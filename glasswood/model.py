@@ -89,7 +89,7 @@ class Model:
         effort: int = DEFAULT_EFFORT,
         reference: Any = None,
     ) -> Result:
-        """Answer for a pandas or polars frame, an Arrow table, a list of dicts, or an array in `columns` order.
+        """Answer for a data frame, an Arrow table, a list of dicts, or an array in `columns` order.
 
         explain: any of "layers", "path", "contributions" and "scores".
         top_nodes: how many nodes of each layer to give; 0 for all.

@@ -49,9 +49,8 @@ def metric_name(metric: str) -> str:
 def say_metrics(metrics: Mapping[str, float]) -> None:
     width = max(len(metric_name(metric)) for metric in metrics)
     for metric, score in metrics.items():
-        say(
-            f"  {metric_name(metric):<{width}}  {score:{'.4f' if 1e-3 < abs(score) < 1e6 or not score else '.4g'}}"
-        )
+        notation = ".4f" if 1e-3 < abs(score) < 1e6 or not score else ".4g"
+        say(f"  {metric_name(metric):<{width}}  {score:{notation}}")
 
 
 def _write(line: str, err: bool) -> None:

@@ -98,7 +98,7 @@ class Explainer:
     def _heights(
         self, coded: np.ndarray, explained: np.ndarray, ends: np.ndarray, walks: np.ndarray
     ) -> np.ndarray:
-        """[rows, walks, stops]: the explained output at each mixture, from the reference to the row itself."""
+        """[rows, walks, stops]: the explained output at each mixture, from the reference to the row."""
         if self._exact:
             from_row = self._subsets[None, 1:-1, self._turns]
         else:

@@ -14,7 +14,7 @@ from onnx import ModelProto
 
 from glasswood.columns.kinds import Feature
 from glasswood.explain.warnings import usual_range
-from glasswood.graph.builder import GraphBuilder, Tensor, floats
+from glasswood.graph.builder import GraphBuilder, Tensor, floats, ints
 from glasswood.graph.layers import LayerEmitter
 from glasswood.parts.blend import Blend
 from glasswood.parts.terms import emit_terms
@@ -55,7 +55,7 @@ def serving_graph(model: StoredModel, detail: Detail) -> ModelProto:
         graph.output("likeliest", likeliest, np.int64, ["rows"])
     if detail != "answer":
         asked = graph.input("explained", np.int64, [1])
-        explained = graph.op("Where", graph.op("Less", asked, np.int64([0])), likeliest, asked)
+        explained = graph.op("Where", graph.op("Less", asked, ints(0)), likeliest, asked)
         layers.output_estimates(model.nodes.outcome, explained)
         layers.output_nodes(top=detail == "top_nodes")
     return graph.build()

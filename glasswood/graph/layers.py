@@ -26,12 +26,17 @@ class _Candidates:
     count: int
 
 
+def _from_first(graph: GraphBuilder, nodes: Tensor, first_ids: np.ndarray) -> Tensor:
+    """A part's own node ids, [rows, layers, count], as the model's."""
+    return graph.op("Add", nodes, first_ids[:, None].astype(np.int32)) if first_ids.any() else nodes
+
+
 class _SpreadLayers:
     """A network's layers. A run of layers of one width goes through each operator together."""
 
     def __init__(
         self, graph: GraphBuilder, layers: list[SpreadLayer], distinct: list[np.ndarray], weight: float
-    ):
+    ) -> None:
         self._graph, self._distinct = graph, distinct
         self.memberships = [
             layer.membership if weight == 1 else graph.op("Mul", layer.membership, floats(weight))
@@ -66,8 +71,7 @@ class _SpreadLayers:
                 padding = ints([0, 0, 0, 0, 0, count - width])
                 membership = graph.op("Pad", membership, padding, floats(-1))
             membership, places = graph.multi_op("TopK", 2, membership, ints([count]), axis=2)
-            first = first_ids[layers, None].astype(np.int32)
-            all_nodes.append(graph.op("Add", graph.cast(places, np.int32), first))
+            all_nodes.append(_from_first(graph, graph.cast(places, np.int32), first_ids[layers]))
             all_memberships.append(membership)
         return _Candidates(graph.concat(all_nodes, 1), graph.concat(all_memberships, 1), int(count))
 
@@ -77,7 +81,7 @@ class _HardLayers:
 
     def __init__(
         self, graph: GraphBuilder, layers: list[HardLayer], first_distinct: int, weights: np.ndarray
-    ):
+    ) -> None:
         self._graph, self.layers, self._first_distinct, self._weights = graph, layers, first_distinct, weights
 
     def _stacked(self, tensors: list[Tensor]) -> Tensor:
@@ -101,7 +105,7 @@ class _HardLayers:
         nodes = self._stacked([layer.nodes for layer in self.layers])
         nodes = graph.op("Gather", nodes, ints(strongest), axis=2)
         zeros = graph.op("Mul", graph.cast(nodes, np.float32), floats(0))
-        nodes = graph.op("Add", nodes, first_ids[:, None].astype(np.int32))
+        nodes = _from_first(graph, nodes, first_ids)
         return _Candidates(nodes, graph.op("Add", zeros, weights[strongest]), len(strongest))
 
 
@@ -156,7 +160,7 @@ class LayerEmitter:
                     memberships.append(part.memberships[layer])
                     width += end - first
                 else:
-                    nodes.append(graph.op("Add", part.layers[layer].nodes, np.int32([first])))
+                    nodes.append(graph.op("Add", part.layers[layer].nodes, np.array(first, np.int32)))
                     members += len(blend.parts[place].member_weights)
             if memberships:
                 joined = graph.op("Transpose", graph.concat(memberships, 0))

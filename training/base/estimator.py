@@ -94,14 +94,14 @@ class TableEstimator(BaseEstimator, ABC):
 
     @abstractmethod
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
-        """Fit with what a search chose. If there was none, or rows were too few for one, `settings` is empty."""
+        """Fit with what a search chose; `settings` is empty if there was none, or too few rows for one."""
 
     @abstractmethod
     def _answer(self, part: Part, coded: np.ndarray) -> np.ndarray:
         """[rows, outputs] before calibration, computed without ONNX so that `export` can check the graph."""
 
     def _unsure_rows(self, coded: np.ndarray) -> np.ndarray:
-        """Rows so near a hard split that rounding may send them either way; `export` does not compare them."""
+        """Rows so near a hard split that rounding may send them either way, which `export` skips."""
         return np.zeros(len(coded), dtype=bool)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -126,8 +126,8 @@ class TableEstimator(BaseEstimator, ABC):
         self.target_name_ = name if name and isinstance(name, str) else None
         if inputs.has_names(table):
             self.feature_names_in_ = np.array([column.name for column in columns], dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def fit_coded(

@@ -28,7 +28,7 @@ class Aim:
     threshold: float | None = None
 
     def loss(self, answers: np.ndarray, rows: Rows) -> float:
-        """Lower is better, and never below 0. Where these rows leave the metric undefined, all answers tie."""
+        """Lower is better, and never below 0. Where the rows leave the metric undefined, answers tie."""
         scores = score_answers(
             answers, rows.targets, rows.weights, positive=self.positive, threshold=self.threshold
         )

@@ -5,6 +5,7 @@ Rows are the last axis throughout. `inputs` is [terms + 1, rows], whose last lin
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -90,7 +91,7 @@ class _SphericalShare(torch.autograd.Function):
     """z_y² / Σz². The classifier's scores are most of the work, and this passes over them least often."""
 
     @staticmethod
-    def forward(ctx: torch.autograd.function.FunctionCtx, scores: Tensor, chosen: Tensor) -> Tensor:
+    def forward(ctx: Any, scores: Tensor, chosen: Tensor) -> Tensor:
         total = scores.square().sum(dim=1, keepdim=True) + scores.shape[1] * SPHERICAL_FLOOR
         own = scores.gather(1, chosen)
         share = (own.square() + SPHERICAL_FLOOR) / total
@@ -98,7 +99,7 @@ class _SphericalShare(torch.autograd.Function):
         return share[:, 0]
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.BackwardCFunction, slope: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
         scores, chosen, own, total, share = ctx.saved_tensors
         factor = 2 * slope[:, None] / total
         return (scores * (-factor * share)).scatter_(1, chosen, factor * own * (1 - share)), None

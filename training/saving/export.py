@@ -70,7 +70,7 @@ def export(
 def decision_rule(
     classes: tuple[Label, ...], shares: np.ndarray, positive: Label | None, threshold: float | None
 ) -> tuple[int | None, float | None]:
-    """The positive class's place and the threshold, with their defaults; neither unless there are two classes."""
+    """The positive class's place and the threshold, or their defaults; None unless there are two classes."""
     if len(classes) != 2:
         if positive is not None or threshold is not None:
             found = f"there are {len(classes)}" if classes else "this is a regression"

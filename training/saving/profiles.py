@@ -20,7 +20,7 @@ _LEAST_ROWS = 5000
 
 
 def profile_rows(features: Sequence[Feature], rows: Rows, n_rows: int, n_classes: int) -> Profiles:
-    """Features count each row once, as the requests that they are compared with do; the target is weighted."""
+    """Features count each row once, like the requests that they are compared with. Targets are weighted."""
     profiles = tuple(
         _profile_feature(feature, rows.coded[:, place]) for place, feature in enumerate(features)
     )
@@ -90,7 +90,7 @@ def profile_nodes(
 def _members_rows(
     blend: Blend, outputs: Outputs, weights: np.ndarray
 ) -> Iterator[tuple[np.ndarray, float, np.ndarray | sparse.csr_array]]:
-    """For each layer of each member: its nodes, its weight, and [nodes, rows] with each row's weight there."""
+    """For each layer of each member: its nodes, its weight, and each row's weight there, [nodes, rows]."""
     for layer in range(blend.n_layers):
         distinct = blend.layer_nodes(layer)
         spread, hard = outputs.get(f"membership_{layer + 1}"), outputs.get(f"nodes_{layer + 1}")
@@ -118,7 +118,7 @@ def _members_rows(
 def _traits(
     features: Sequence[Feature], coded: np.ndarray, weights: np.ndarray
 ) -> tuple[list[Trait], np.ndarray]:
-    """The traits that vary, and [rows, traits] with each in standard deviations from its mean; 0 if missing."""
+    """The traits that vary, and [rows, traits] in standard deviations from the mean; 0 if missing."""
     traits, shifts = [], []
     for place, feature in enumerate(features):
         values = coded[:, place].astype(np.float64)

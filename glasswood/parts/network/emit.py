@@ -42,10 +42,9 @@ def emit_network(graph: GraphBuilder, transitions: Sequence[Transition], terms: 
     else:
         mass, total = edges[-1]
         flow = graph.op("Mul", mass, graph.op("Div", membership, total))
-        answer = graph.reduce("Sum", flow, 2)
-        answer = (
-            graph.reduce("Sum", answer, 0) if members > 1 else graph.reshape(answer, classifier.width, -1)
-        )
+        by_member = _summed(graph, flow, members * classifier.width, len(classifier.targets))
+        answer = _summed(graph, by_member, 1, members) if members > 1 else by_member
+        answer = graph.reshape(answer, classifier.width, -1)
     return Emitted(graph.op("Transpose", answer), layers)
 
 
@@ -57,7 +56,7 @@ def _likeness(transition: Transition) -> object:
 
 def _emit_edges(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> list[tuple[Tensor, Tensor]]:
     """For each of these like layers, its edges' mass [members, fan, nodes, rows] and their total by node."""
-    members = len(run[0].weights)
+    members, nodes, fan, _ = run[0].weights.shape
     scores = _emit_scores(graph, run, terms)
     if run[0].normalisation == "spherical":
         exists = np.repeat([transition.targets.T != NO_EDGE for transition in run], members, axis=0)
@@ -65,9 +64,14 @@ def _emit_edges(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> li
         mass = graph.op("Add", graph.op("Mul", scores, scores), floor)
     else:
         mass = graph.op("Exp", graph.op("Sub", scores, graph.reduce("Max", scores, 1, keep=True)))
-    total = graph.reduce("Sum", mass, 1, keep=True)
+    total = graph.reshape(_summed(graph, mass, len(run) * members, fan), len(run) * members, 1, nodes, -1)
     sizes = [members] * len(run)
     return list(zip(graph.split(mass, sizes, 0), graph.split(total, sizes, 0), strict=True))
+
+
+def _summed(graph: GraphBuilder, tensor: Tensor, before: int, length: int) -> Tensor:
+    """Sums a middle axis away, giving [before, 1, the rest]. `ReduceSum` can be ten times as slow at this."""
+    return graph.op("MatMul", np.ones((1, length), np.float32), graph.reshape(tensor, before, length, -1))
 
 
 def _emit_scores(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> Tensor:
@@ -100,7 +104,7 @@ def _emit_scatter(graph: GraphBuilder, transition: Transition, flow: Tensor) -> 
     members, nodes, fan, _ = transition.weights.shape
     targets = transition.targets.T.ravel()
     if transition.is_dense:
-        arrived = flow if nodes == 1 else graph.reduce("Sum", flow, 2)
+        arrived = flow if nodes == 1 else _summed(graph, flow, members * fan, nodes)
         return graph.reshape(arrived, members, 1, fan, -1)
     flow = graph.reshape(flow, members, 1, fan * nodes, -1)
     if np.array_equal(np.sort(targets), np.arange(len(targets))):  # a tree: one edge into each node

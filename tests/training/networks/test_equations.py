@@ -43,7 +43,7 @@ def part_of(transitions):
 
 
 def matrix(transition, member, x):
-    """T(x), whose column j says where node j's membership goes: equation 7, or 8 over the node's own edges."""
+    """T(x), whose column j says where node j's membership goes: equation 7, or 8 over its own edges."""
     x = x.astype(np.float64)
     t = np.zeros((transition.targets.max() + 1, len(transition.targets)))
     for j, targets in enumerate(transition.targets):
