@@ -21,7 +21,7 @@ class Addend(msgspec.Struct, omit_defaults=True):
     fill: float
     category: str | None = None
     field: DateField | None = None
-    offset: float = 0.0
+    offset: float | None = None
     """For a `log`: taken off the cell first."""
     low: float | None = None
     high: float | None = None

@@ -61,7 +61,7 @@ class _Reading:
     def _addend(self, term: int, weight: float) -> Addend:
         entry = self._entries[term]
         fill = 1.0 if entry.kind == "missing" else entry.fill + self._shift(term)
-        offset = entry.offset if entry.kind == "log" else 0.0
+        offset = entry.offset if entry.kind == "log" and entry.offset else None
         return Addend(entry.column, entry.kind, weight, fill, entry.category, entry.field, offset)
 
     def bounded(self, test: _Test, at_bound: np.ndarray) -> list[Addend]:
