@@ -20,6 +20,8 @@ from service.http.gate import Gate
 from service.http.openapi import openapi_document
 from service.http.routes import inference, models, operations, predict
 from service.monitoring.logs import log
+from service.page import routes as page
+from service.page import upload
 from service.refusals import Refusal, bad_request
 from service.settings import Settings
 from service.worker import Worker
@@ -55,13 +57,13 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={HTTPException: _refuse_route, RequestValidationError: _refuse_parameter},
     )
-    app.router.routes[:0] = [*predict.routes, *inference.routes]
-    for router in (models.router, operations.router, inference.router):
+    app.router.routes[:0] = [*predict.routes, *inference.routes, upload.route]
+    for router in (models.router, operations.router, inference.router, page.router):
         app.include_router(router)
     app.openapi = partial(  # type: ignore[method-assign]
         openapi_document, app, worker.catalog, needs_key=settings.api_key is not None
     )
-    app.add_middleware(Gate, worker=worker, busiest=predict.routes[0], keyless=[])
+    app.add_middleware(Gate, worker=worker, busiest=predict.routes[0], keyless=page.router.routes)
     if settings.cors_origin:
         app.add_middleware(
             CORSMiddleware,

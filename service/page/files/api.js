@@ -1,0 +1,67 @@
+// Calls to the server. URLs are relative, so that the page also works behind a proxy that adds a prefix.
+
+const KEY = "glasswood-api-key";
+let key = stored(() => sessionStorage.getItem(KEY)) ?? "";
+
+export class Refusal extends Error {
+  constructor(message, status = 0, details = []) {
+    super(message);
+    this.status = status;
+    this.details = details;
+  }
+}
+
+// A browser that blocks storage throws; the key then lasts until the page is left.
+function stored(action) {
+  try {
+    return action();
+  } catch {
+    return null;
+  }
+}
+
+export const hasKey = () => key !== "";
+
+export function setKey(text) {
+  key = text.trim();
+  stored(() => sessionStorage.setItem(KEY, key));
+}
+
+async function call(path, query, body, type) {
+  const headers = type ? { "Content-Type": type } : {};
+  // A header holds bytes, and the server compares the key's UTF-8.
+  if (key) headers["X-API-Key"] = String.fromCharCode(...new TextEncoder().encode(key));
+  const url = query ? `${path}?${new URLSearchParams(query)}` : path;
+  let response;
+  try {
+    response = await fetch(url, { method: body ? "POST" : "GET", headers, body });
+  } catch {
+    throw new Refusal("The server cannot be reached, or closed the connection.");
+  }
+  const content = await response.json().catch(() => null);
+  if (response.ok && content) return content;
+  const message = content?.error ?? `The server answered with status ${response.status}.`;
+  throw new Refusal(message, response.status, content?.details);
+}
+
+const modelPath = (name) => `models/${encodeURIComponent(name)}`;
+
+export const listModels = async () => (await call("models")).models;
+
+export const describeModel = (name) => call(modelPath(name));
+
+// The calls below name the version, so that a release cannot mix two models on one page.
+
+export async function predict(model, rows, options) {
+  const columns = model.columns.map((column) => column.name);
+  const body = JSON.stringify({ model: model.name, version: model.version, columns, rows, ...options });
+  return (await call("predict", null, body, "application/json")).predictions;
+}
+
+export async function nodeProfiles(model, layer, nodes) {
+  const query = [["version", model.version], ["layer", layer], ...nodes.map((node) => ["node", node])];
+  return (await call(`${modelPath(model.name)}/nodes`, query)).nodes;
+}
+
+export const readRows = (model, file) =>
+  call("page/rows", { model: model.name, version: model.version }, file, "application/octet-stream");

@@ -1,0 +1,90 @@
+"""The first rows of a table, with each cell written as a JSON request would have it."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from glasswood.columns.binding import bind
+from glasswood.columns.cells import Missing, spelling
+from glasswood.columns.coder import decode_cells
+from glasswood.columns.decoders import decoder_for
+from glasswood.columns.kinds import Column, DateColumn, NumberColumn, features_of
+from glasswood.errors import InputError
+from glasswood.model import Model
+from glasswood.tables import Batch, ReadOptions, open_table
+from glasswood.tables.coding import check_columns, code_batch
+
+MOST_ROWS = 1000
+_MOST_CELLS = 100_000
+_LONGEST_NAME = 40
+
+
+class Row(msgspec.Struct):
+    cells: list[str]
+    """In the model's order of columns; empty where missing."""
+    name: str
+    """The row's first cell that the model does not read, which is often an id."""
+    actual: str
+    """Its target, if the table has one."""
+    error: str | None
+
+
+class Preview(msgspec.Struct):
+    rows: list[Row]
+    total: int
+    notes: list[str]
+
+
+def preview(body: bytes, model: Model, most_bytes: int, most_rows: int) -> Preview:
+    manifest, shown = model.manifest, min(MOST_ROWS, most_rows, max(_MOST_CELLS // len(model.columns), 1))
+    rows: list[Row] = []
+    total = 0
+    try:
+        with open_table(body, ReadOptions(), manifest.columns, most_bytes=most_bytes) as table:
+            check_columns(table, model.coder, None, allow_absent=False)
+            for batch in table.batches():
+                total += len(batch)
+                if len(rows) < shown:
+                    rows += _rows(batch.slice(0, shown - len(rows)), model)
+    except InputError as error:
+        raise InputError(str(error).replace("the body", "the file", 1), error.details) from None
+    return Preview(rows, total, table.notes)
+
+
+def _rows(batch: Batch, model: Model) -> list[Row]:
+    manifest, names = model.manifest, batch.cells.column_names
+    places = [place for place in model.coder.bind(names) if place is not None]
+    (target,) = bind([manifest.target], names) if manifest.target else (None,)
+    spare = next((place for place in range(len(names)) if place not in (*places, target)), None)
+    problems = code_batch(batch, model.coder, allow_absent=False).problems
+    errors = {problem.row: problem.message for problem in reversed(problems)}
+
+    def texts(place: int | None) -> list[str]:
+        cells = [None] * len(batch) if place is None else batch.cells.column(place).to_pylist()
+        return ["" if cell is None else spelling(cell) or "" for cell in cells]
+
+    missing, columns = Missing(manifest.missing), []
+    for column, place in zip(manifest.columns, places, strict=True):
+        values = decode_cells(decoder_for(column, missing), batch.cells.column(place), batch.style).tolist()
+        columns.append(_plain(column, values, texts(place)))
+    return [
+        Row(cells, name[:_LONGEST_NAME], actual[:_LONGEST_NAME], errors.get(row))
+        for row, (name, actual, *cells) in enumerate(zip(texts(spare), texts(target), *columns, strict=True))
+    ]
+
+
+def _plain(column: Column, values: list[float], given: list[str]) -> list[str]:
+    """One column's cells without the file's own way of writing numbers and dates. `values` are decoded."""
+    categories = features_of([column])[0].categories or ()
+
+    def plain(value: float, text: str) -> str:
+        if not math.isfinite(value):
+            return "" if math.isnan(value) else text
+        if isinstance(column, NumberColumn):
+            return repr(value).removesuffix(".0")
+        if isinstance(column, DateColumn):
+            return str(np.datetime64(int(value), "us")).removesuffix(".000000").removesuffix("T00:00:00")
+        return categories[int(value)] if value >= 0 else text
+
+    return list(map(plain, values, given))
