@@ -1,7 +1,6 @@
 """Whole columns at once: cells in a common form go through Arrow's kernels, and the rest to the decoder."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -100,14 +99,22 @@ def _floats(cells: pa.Array) -> NDArray[np.float64]:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
+def plain_floats(texts: pa.Array) -> NDArray[np.float64] | None:
+    """The numbers, if every cell is one as programs write them: the usual case, and the quickest."""
+    try:
+        if len(texts) > _PROBE:
+            texts[:_PROBE].cast(pa.float64())
+        return _floats(texts)
+    except pa.ArrowInvalid:
+        return None
+
+
 def _common_numbers(cells: pa.Array, style: CellStyle) -> NDArray[np.float64]:
     """The numbers in text cells, and NaN where a closer look is needed."""
     if (pc.max(pc.binary_length(cells)).as_py() or 0) > LONGEST_NUMBER:
         return np.full(len(cells), np.nan)
-    if style.decimal == "." and not style.thousands:
-        with suppress(pa.ArrowInvalid):
-            cells[:_PROBE].cast(pa.float64())
-            return _floats(cells)
+    if style.decimal == "." and not style.thousands and (numbers := plain_floats(cells)) is not None:
+        return numbers
     cells = pc.ascii_trim_whitespace(cells)
     cells = pc.if_else(
         pc.match_substring_regex(cells, number_pattern(style.decimal, style.thousands)), cells, None

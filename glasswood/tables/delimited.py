@@ -34,7 +34,7 @@ def open_delimited(chunks: Iterator[bytes], reading: Reading) -> Content:
     ):
         start += more
     stated = reading.options.separator
-    if excel := re.match(rb'"?sep=([^\r\n"])"?[,;]*(\r\n|\r|\n)', start):
+    if excel := re.match(rb'"?sep=([\t !#-~])"?[,;]*(\r\n|\r|\n)', start):
         stated, start, line = stated or excel[1].decode(), start[excel.end() :], line + 1
     sample = _sample(start, reading)
     dialect = find_dialect(sample, reading, stated)

@@ -20,6 +20,7 @@ ROW_NAME = "row_name"
 MOST_TITLE_ROWS = 100
 
 _FIGURES = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d.,:/'’\sT+-]*(?:[eE][-+]?\d+)?[%Z)]?")
+_COMMENT = re.compile(r"\s*(#+(\s|$)|//|%\s)")
 _MISSING = Missing(DEFAULT_MISSING).folded
 
 
@@ -40,11 +41,11 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def is_blank(row: Row) -> bool:
-    return not any(cell.strip() for cell in row)
+    return not "".join(row).strip()
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row) and re.match(r"\s*(#+(\s|$)|//|%\s)", row[0]) is not None
+    return bool(row) and _COMMENT.match(row[0]) is not None
 
 
 def row_with_names(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, int]:
@@ -180,7 +181,7 @@ def _names(header: Row, body: list[Row], fields: int, reading: Reading, quoted_s
         row_names = (
             fields == len(names) + 1 and not is_unused(fields - 1) and _has_row_names(body, quoted_starts)
         )
-    if row_names:
+    if row_names and len(names) < fields:
         reading.note(f"rows start with a name, read as the column {ROW_NAME} (--no-row-names overrides)")
         names.insert(0, ROW_NAME)
     trailing = fields > len(names) and is_unused(fields - 1)

@@ -33,7 +33,7 @@ def refuse_overlap(out: str, source: str, parts: Iterable[Part], flag: str = "--
             refuse_overlap(file_system(out)[1], source, parts, flag)
     else:
         path = Path(out).resolve()
-        inside = source != "-" and not is_url(source) and Path(source).resolve() in path.parents
+        inside = not is_url(source) and Path(source).is_dir() and Path(source).resolve() in path.parents
         same = path.exists() and any(_is_within(part, path) for part in parts)
     if same:
         raise InputError(f"{flag} {shown(out)} would overwrite the input; choose another name")

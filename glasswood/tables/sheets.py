@@ -46,11 +46,16 @@ def open_workbook(stream: ByteStream, reading: Reading) -> Content:
 
 def _check_archive(file: IO[bytes], reading: Reading) -> None:
     with zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-    if not any(member.filename.startswith("xl/") or member.filename == "content.xml" for member in members):
-        raise reading.error("is a zip archive but not a workbook; unpack it first")
-    if sum(member.file_size for member in members) > LARGEST_WORKBOOK:
-        raise reading.error(f"inflates to more than the limit of {LARGEST_WORKBOOK >> 30} GB", "too_large")
+        names = archive.namelist()
+        if not any(name.startswith("xl/") or name == "content.xml" for name in names):
+            raise reading.error("is a zip archive but not a workbook; unpack it first")
+        if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK:
+            raise reading.error(
+                f"inflates to more than the limit of {LARGEST_WORKBOOK >> 30} GB", "too_large"
+            )
+        # calamine gives an error value as an empty cell, so only the XML shows that there are any.
+        if any(b' t="e"' in archive.read(name) for name in names if name.startswith("xl/worksheets/")):
+            reading.note("the workbook has error values such as #DIV/0!, which are read as missing")
     file.seek(0)
 
 

@@ -123,7 +123,9 @@ def _part(system: Any, path: str, name: str, info: dict[str, Any], inner: str) -
     stamp = " ".join(
         str(info[mark]) for mark in marks if mark in info and (mark != "created" or "mtime" not in info)
     )
-    return Part(name, partial(system.open, path, "rb"), info.get("size") or None, path, stamp, keys)
+    # fsspec's local files must be seekable, which a pipe such as <(zcat …) is not.
+    opener = open if "local" in system.protocol else system.open
+    return Part(name, partial(opener, path, "rb"), info.get("size") or None, path, stamp, keys)
 
 
 class _Resumed(io.RawIOBase):

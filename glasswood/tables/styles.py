@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from glasswood.columns.cells import PLAIN, CellStyle, DateOrder, exact_number, folded
 from glasswood.columns.dates import needs_order
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn
-from glasswood.columns.vectors import as_arrow, is_text
+from glasswood.columns.vectors import as_arrow, is_text, plain_floats
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Reading
 
@@ -32,7 +32,7 @@ def find_style(cells: pa.Table, reading: Reading, separator: str | None) -> Cell
     style = styles[0]
     if separator is not None and len(styles) > 1:
         style = _number_style(
-            _text_columns(cells, reading.expected, NumberColumn), styles, reading, separator
+            list(_text_columns(cells, reading.expected, NumberColumn)), styles, reading, separator
         )
         if style.decimal == "," and not options.decimal:
             reading.note("decimal commas (--decimal overrides)")
@@ -67,9 +67,15 @@ def _marked_numbers(column: pa.Array) -> list[str]:
 
 
 def _number_style(
-    columns: Iterator[tuple[str, pa.Array]], styles: list[CellStyle], reading: Reading, separator: str
+    columns: list[tuple[str, pa.Array]], styles: list[CellStyle], reading: Reading, separator: str
 ) -> CellStyle:
     """The style that reads the most columns, and of those the plainest."""
+    if (
+        styles[0] == PLAIN
+        and separator != ";"
+        and all(plain_floats(column) is not None for _, column in columns)
+    ):
+        return PLAIN
     examples = {name: texts for name, column in columns if (texts := _marked_numbers(column))}
 
     def merit(style: CellStyle) -> float:

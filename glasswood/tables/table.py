@@ -3,6 +3,7 @@
 import lzma
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -199,7 +200,15 @@ def _as_input_errors(reading: Reading) -> Iterator[None]:
         raise InputError(f"there is no file {reading.name}, or it cannot be reached") from None
     except Exception as error:
         from_library = type(error).__module__.partition(".")[0] in ("aiohttp", "fsspec", "_csv", "pyarrow")
-        known = OSError | EOFError | UnicodeError | RecursionError | lzma.LZMAError | zipfile.BadZipFile
+        known = (
+            OSError
+            | EOFError
+            | UnicodeError
+            | RecursionError
+            | lzma.LZMAError
+            | zipfile.BadZipFile
+            | zlib.error
+        )
         if not (from_library or isinstance(error, known)):
             raise
         why = getattr(error, "strerror", None) or getattr(error, "message", None) or str(error)

@@ -53,6 +53,8 @@ def _is_bare(kind: pa.DataType) -> bool:
 
 
 def _as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_float64(column.type):  # a label or a kept cell of 1.0 must not come back as an integer
+        return pc.replace_substring_regex(column.cast(pa.string()), "^(-?[0-9]+)$", r"\1.0")
     try:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records, and bytes that are not text

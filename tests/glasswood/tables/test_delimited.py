@@ -49,6 +49,7 @@ def lines(text, expected=(), **options):
         ('"a","b"\n"7",1,2\n', "row_name a b / 7 1 2"),
         ("a,b\nFiat,1,2\nVolvo,3,4\nSaab,3,4\n", "row_name a b / Fiat 1 2 / Volvo 3 4 / Saab 3 4"),
         ("a,b\n5'10\",1\n6'1\",2\n", "a b / 5'10\" 1 / 6'1\" 2"),
+        ("sep=\0\na,b\n1,2\n3,4\n", "a b / 1 2 / 3 4"),
         ("PAR1,b\n1,2\n\x1a", "PAR1 b / 1 2"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import threading
 import zipfile
 from functools import partial
@@ -60,6 +61,13 @@ def test_every_form_scores_and_trains_as_the_original(form, tmp_path, monkeypatc
 def test_standard_input(form, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(saved_as(form, FRAME))))
     assert_array_equal(streamed("-"), FEATURES)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_named_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[saved_as("parquet", FRAME)], daemon=True).start()
+    assert_array_equal(streamed(pipe), FEATURES)
 
 
 def test_a_folder_is_read_in_natural_order_without_its_markers(tmp_path):
@@ -124,6 +132,13 @@ def test_the_sheet_that_holds_the_columns_is_read(tmp_path):
     assert rows_of(tmp_path / "book.xlsx", sheet="About")[0] == [{"Exported": "today"}]
     with pytest.raises(InputError, match="did you mean 'Birds'"):
         rows_of(tmp_path / "book.xlsx", sheet="Bird")
+
+
+def test_error_values_in_a_workbook_are_told_of():
+    with open_table(saved_as("xlsx", pd.DataFrame({"a": [1, 2], "b": [3, "#DIV/0!"]}))) as table:
+        assert "#DIV/0!" in table.notes[0]
+    with open_table(saved_as("xlsx", pd.DataFrame({"a": [1, 2]}))) as table:
+        assert table.notes == []
 
 
 def _zipped():

@@ -96,6 +96,14 @@ def test_kept_columns_keep_their_types(run, churn, tmp_path):
     assert [first[name] for name in kept] == [2**63 - 1, 1.5, ["a"], None]
 
 
+def test_a_whole_float_stays_a_float(run, churn, tmp_path):
+    FRAME.head(1).assign(tenure=3.0).to_parquet(tmp_path / "in.parquet")
+    assert (
+        run("score", churn, tmp_path / "in.parquet", "--out", "-", "--keep", "tenure").rows[0]["tenure"]
+        == "3.0"
+    )
+
+
 def test_formulas_are_escaped_in_csv_alone(score):
     cells = ["=1+1", "@SUM(A1)", "-2+3", " +cmd", "-5", "+1.5e3", "-", "a=b"]
     text = f"=id,{HEADER}\n" + "".join(f"{cell},{ROW}\n" for cell in cells)
