@@ -21,7 +21,13 @@ def describe(model: StoredModel) -> dict[str, Any]:
         "columns": [_column(model, place, column) for place, column in enumerate(manifest.columns)],
         "missing": list(manifest.missing),
         "parts": [
-            {"kind": part.kind, "weight": weight, "summary": part.summary(), "parameters": part.n_parameters}
+            {
+                "kind": part.kind,
+                "weight": weight,
+                "members": len(part.member_weights),
+                "summary": part.summary(),
+                "parameters": part.n_parameters,
+            }
             for weight, part in zip(blend.weights, blend.parts, strict=True)
         ],
         "layers": blend.layer_sizes,
