@@ -76,7 +76,7 @@ def _worker_app(settings: Settings, url: str, shared: Path) -> Any:
         own = shared / f"{os.getpid()}.txt"
         own.write_text(str(error), "utf-8", "backslashreplace")
         own.replace(shared / _FAILURE_FILE)
-        sys.exit(STARTUP_FAILURE)
+        os._exit(STARTUP_FAILURE)  # at once: uvicorn would wait a minute on one that is half gone
 
 
 def _tuned_app(settings: Settings, url: str, shared: Path | None) -> Any:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,6 +15,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from glasswood import __version__
+from glasswood.errors import ModelError
 from service.catalog.watching import follow
 from service.http.gate import Gate
 from service.http.openapi import openapi_document
@@ -30,10 +31,14 @@ from service.worker import Worker
 def create_app(settings: Settings, url: str, shared: Path | None = None) -> FastAPI:
     """Loads the models first, and raises if there are some and none can be served."""
     worker = Worker(settings, shared)
-    worker.catalog.open()
+    # A worker that replaces a dead one must not stop those that still serve an older version.
+    if not worker.monitor.has_others():
+        worker.catalog.open()
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        with suppress(ModelError):
+            await worker.catalog.refresh()
         if not worker.catalog.entries:
             log(logging.WARNING, "no_models", f"{settings.models} holds no model yet; waiting for one")
         async with asyncio.TaskGroup() as tasks:

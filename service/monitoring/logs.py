@@ -20,7 +20,7 @@ _ATOMIC_BYTES = 4096  # a pipe keeps a write of this size whole, though several 
 def log_as_json() -> None:
     """Also for the libraries' warnings."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_JsonFormatter())
+    handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logger.setLevel(logging.INFO)
@@ -32,7 +32,7 @@ def log(
     logger.log(level, "%s", message, exc_info=error, extra={"fields": {"event": event, **fields}})
 
 
-class _JsonFormatter(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {"time": _timestamp(record.created), "level": record.levelname.lower()}
         line |= getattr(record, "fields", {"event": record.name})

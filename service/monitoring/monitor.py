@@ -44,6 +44,10 @@ class Monitor:
         self._file = None if shared is None else shared / f"{os.getpid()}-{uuid4().hex}.snapshot"
         self._updating = asyncio.Lock()
 
+    def has_others(self) -> bool:
+        """Whether another worker has been running."""
+        return bool(self._others())
+
     async def keep_up(self) -> None:
         """Runs until it is cancelled."""
         while True:
@@ -74,11 +78,13 @@ class Monitor:
 
     def _with_others(self, own: bytes) -> list[Snapshot]:
         found = [own]
-        if self._file is not None:
-            for path in set(self._file.parent.glob("*.snapshot")) - {self._file}:
-                with suppress(OSError):
-                    found.append(path.read_bytes())
+        for path in self._others():
+            with suppress(OSError):
+                found.append(path.read_bytes())
         return [msgspec.msgpack.decode(snapshot, type=Snapshot) for snapshot in found]
+
+    def _others(self) -> set[Path]:
+        return set() if self._file is None else set(self._file.parent.glob("*.snapshot")) - {self._file}
 
 
 def tallies(snapshots: list[Snapshot], model: str) -> list[Tally]:

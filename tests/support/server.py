@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).parents[2]
 
@@ -47,11 +48,34 @@ class Server:
                 found.append(json.loads(line))
         return [line for line in found if line["event"] == event]
 
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        families = text_string_to_metric_families(self.client.get("/metrics").raise_for_status().text)
+        samples = (sample for family in families for sample in family.samples)
+        return sum(
+            sample.value
+            for sample in samples
+            if sample.name == f"glasswood_{name}" and labels.items() <= sample.labels.items()
+        )
+
     def predict(self, rows, **fields):
         """The answer to a request that must succeed."""
         response = self.client.post("/predict", json={"rows": rows, **fields})
         assert response.status_code == 200, response.text
         return response.json()
+
+
+def json_rows(frame):
+    return json.loads(frame.to_json(orient="records", double_precision=15))
+
+
+def refusal(response):
+    """The status and the code of an error, which must have the one shape that errors have."""
+    assert response.headers["content-type"] == "application/json"
+    body = response.json()
+    assert set(body) == {"error", "details"}, body
+    assert "Traceback" not in body["error"]
+    return response.status_code, body["details"][0]["code"]
 
 
 def serve_command(models, *flags):

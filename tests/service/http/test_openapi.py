@@ -1,0 +1,71 @@
+import re
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+
+from service.http import schemas
+from service.predict.request import JsonRequest, TableRequest
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    return server.client.get("/openapi.json").json()
+
+
+@pytest.mark.parametrize(
+    ("parsed", "published"), [(JsonRequest, schemas.PredictRequest), (TableRequest, schemas.TableOptions)]
+)
+def test_the_published_fields_and_defaults_are_the_parser_s(parsed, published):
+    usual = parsed(rows=[]) if parsed is JsonRequest else parsed()
+    defaults = {name: getattr(usual, name) for name in parsed.__struct_fields__} | {
+        "explain": list(usual.explain)
+    }
+    assert published(**{"rows": []} if parsed is JsonRequest else {}).model_dump() == defaults
+
+
+def test_the_examples_work_when_pasted_and_their_answers_fit_the_schema(server, document):
+    schema = {"$ref": "#/components/schemas/PredictResponse", "components": document["components"]}
+    tried = 0
+    for path in ("/predict", "/models/{name}/predict"):
+        operation = document["paths"][path]["post"]
+        url = path.format(name=operation["parameters"][0].get("example"))
+        for example in operation["requestBody"]["content"]["application/json"]["examples"].values():
+            assert server.client.post(url, json=example["value"]).status_code == 200
+            (row,) = example["value"]["rows"]
+            rows = [row, dict.fromkeys(row, 1e9), dict.fromkeys(row, ())]
+            more = {"rows": rows, "explain": ["layers", "path", "contributions"], "on_error": "row"}
+            jsonschema.validate(
+                server.client.post(url, json=example["value"] | more).raise_for_status().json(), schema
+            )
+            tried += 1
+    assert tried == 7
+
+
+def test_the_docs_page_needs_nothing_from_elsewhere(server):
+    links = re.findall(r'(?:src|href)="([^"]+)"', server.client.get("/docs").text)
+    assert len(links) >= 2
+    assert all(link.startswith("/docs/") and server.client.get(link).status_code == 200 for link in links)
+
+
+def test_schemathesis_finds_no_crash_and_no_answer_outside_the_schema(server, tmp_path):
+    (tmp_path / "schemathesis.toml").write_text(
+        '[parameters]\n"path.name" = "penguins"\n"path.version" = "1"\n'
+    )
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [
+        sys.executable,
+        "-m",
+        "schemathesis.cli",
+        "run",
+        f"{server.url}/openapi.json",
+        "--checks",
+        checks,
+    ]
+    flags = ["--phases", "examples,fuzzing", "--max-examples", "15", "--generation-deterministic"]
+    ended = subprocess.run(
+        [*command, *flags, "--suppress-health-check", "all"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    assert int(re.search(r"(\d+) generated", ended.stdout)[1]) > 100

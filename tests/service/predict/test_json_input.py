@@ -1,0 +1,43 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from service.predict.json_input import MOST_DEPTH, check_structure
+from service.refusals import Refusal
+
+texts = st.text('[]{}",\\a', max_size=6)
+values = st.recursive(
+    texts, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3)
+)
+
+
+def depth(value):
+    if isinstance(value, str):
+        return 0
+    return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+@given(values)
+@settings(deadline=None, derandomize=True, database=None)
+def test_depth_is_exact_whatever_the_strings_hold(value):
+    wrapping = MOST_DEPTH - depth(value)
+    text = b"[" * wrapping + json.dumps(value).encode() + b"]" * wrapping
+    check_structure(text, 10)
+    with pytest.raises(Refusal, match="nested"):
+        check_structure(b"[%b]" % text, 10)
+
+
+def test_commas_and_brackets_in_text_count_for_nothing():
+    check_structure(json.dumps({"rows": [",[{" * 100_000]}).encode(), 1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [(b"0," * 100_000 + b"0", "more than 10 rows"), (b"[%b[]]" % (b"[]," * 10**6), "arrays")],
+    ids=["rows", "containers"],
+)
+def test_what_would_swell_in_memory_is_refused_unparsed(rows, words):
+    with pytest.raises(Refusal, match=words):
+        check_structure(b'{"rows":[%b]}' % rows, 10)

@@ -1,0 +1,95 @@
+import asyncio
+import json
+import shutil
+import socket
+import subprocess
+from dataclasses import fields
+
+import psutil
+import pytest
+
+import glasswood
+from glasswood.runtime.cuda import why_no_gpu
+from service.cli.serve import serve
+from service.settings import Settings
+from tests.support.server import clean_environment, eventually, running_server, serve_command
+from tests.support.traffic import Link, distinct_rows, http_request
+
+
+def refused(models, *flags):
+    """The one sentence with which the command stops."""
+    ended = subprocess.run(
+        serve_command(models, *flags), env=clean_environment(), capture_output=True, text=True
+    )
+    assert ended.returncode == 2, ended.stderr
+    (sentence,) = (line for line in ended.stderr.splitlines() if not line.startswith("{"))
+    return sentence
+
+
+def test_a_port_in_use_is_named(models):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"port {port} on 127.0.0.1 is in use" in refused(models, "--port", port)
+
+
+def test_a_folder_that_is_not_there_is_named(tmp_path):
+    assert "there is no folder" in refused(tmp_path / "nowhere")
+
+
+def test_a_misspelt_default_gets_the_nearest_name(models):
+    assert "did you mean 'penguins'" in refused(models, "--default-model", "pengins")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_folder_with_only_a_damaged_model_is_refused(models, tmp_path, workers):
+    shutil.copytree(models / "penguins", tmp_path / "penguins")
+    (tmp_path / "penguins/1/network.npz").write_bytes(b"half")
+    assert "network.npz: it does not match its checksum" in refused(tmp_path, "--workers", workers)
+
+
+@pytest.mark.skipif(not why_no_gpu(), reason="there is a GPU")
+def test_cuda_is_never_quietly_the_cpu(models):
+    assert "cannot run on CUDA" in refused(models, "--device", "cuda")
+
+
+def test_every_setting_is_an_option_and_a_variable():
+    variables = {parameter.name: parameter.envvar for parameter in serve.params}
+    assert variables == {field.name: f"GLASSWOOD_{field.name.upper()}" for field in fields(Settings)}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_finishes_what_was_accepted(models, workers):
+    rows = distinct_rows(glasswood.load(models / "penguins"), 600)
+    request = http_request({"rows": rows, "explain": ["contributions"]})
+
+    async def stop_in_the_middle(server):
+        async with Link(server.port) as link:
+            await link.send(request[:-10])
+            eventually(lambda: server.metric("queue_requests", kind="all") == 1)
+            server.process.terminate()
+            await asyncio.sleep(1)
+            return await link.ask(request[-10:])
+
+    with running_server(models / "penguins/1", "--workers", workers) as server:
+        status, _, body = asyncio.run(stop_in_the_middle(server))
+        assert (status, len(json.loads(body)["predictions"])) == (200, 600)
+        assert server.process.wait(60) == 0
+        assert {json.loads(line)["level"] for line in server.log().splitlines()} == {"info"}
+
+
+def test_a_dead_worker_is_replaced_even_if_it_can_load_nothing(models, tmp_path):
+    shutil.copytree(models / "penguins", tmp_path / "penguins")
+    with running_server(tmp_path, "--workers", 2) as server:
+        eventually(lambda: server.metric("workers") == 2)
+        (tmp_path / "penguins/current").write_text("9")
+        children = psutil.Process(server.process.pid).children()
+        next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()
+        eventually(lambda: len(server.events("ready")) == 3, 120)
+        assert server.process.poll() is None
+
+
+def test_serving_loads_no_training_library(server):
+    server.predict([])
+    mapped = " ".join(region.path for region in psutil.Process(server.process.pid).memory_maps())
+    assert "onnxruntime" in mapped
+    assert not [name for name in ("torch", "sklearn", "numba", "scipy") if f"/{name}/" in mapped]
