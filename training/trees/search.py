@@ -15,25 +15,26 @@ _LEAST_GAIN = 0.005
 
 
 class Climb:
-    """Holds the best settings so far. Once `out_of_time`, it tries nothing more."""
+    """Holds the best settings so far. `loss` gives one number for each row. Once `out_of_time`, it tries nothing more."""
 
     def __init__(
-        self, start: Settings, loss: Callable[[Settings], float], out_of_time: Callable[[], bool]
+        self, start: Settings, loss: Callable[[Settings], np.ndarray], out_of_time: Callable[[], bool]
     ) -> None:
         self.best, self._loss, self._out_of_time = start, loss, out_of_time
-        self._known: dict[tuple[Any, ...], float] = {}
+        self._known: dict[tuple[Any, ...], np.ndarray] = {}
 
-    def attempt(self, changes: Mapping[str, Any]) -> bool:
-        """Adopt these changes if they help."""
+    def attempt(self, changes: Mapping[str, Any], standard_errors: float = 0.0) -> bool:
+        """Adopt these changes if they help, and by at least this many standard errors."""
         candidate = self.best | dict(changes)
         if candidate == self.best or self._out_of_time():
             return False
-        to_beat = (1 - _LEAST_GAIN) * self._measured(self.best)
+        before = self._measured(self.best)
         if self._out_of_time():
             return False
-        loss = self._measured(candidate)
+        gains = before - self._measured(candidate)
+        needed = max(_LEAST_GAIN * abs(before.mean()), standard_errors * gains.std() / np.sqrt(len(gains)))
         # A fit that the deadline cut short says nothing about its settings.
-        if loss >= to_beat or self._out_of_time():
+        if gains.mean() <= needed or self._out_of_time():
             return False
         self.best = candidate
         return True
@@ -48,35 +49,31 @@ class Climb:
             if self.best[name] != start:
                 return
 
-    def _measured(self, settings: Settings) -> float:
+    def _measured(self, settings: Settings) -> np.ndarray:
         key = tuple(settings.values())
         if key not in self._known:
             self._known[key] = self._loss(settings)
         return self._known[key]
 
 
-def validation_loss(answers: Sequence[np.ndarray], rows: Rows, averaged: int, aim: Aim | None) -> float:
-    """How a model that averages `averaged` members like these will do, by `aim` if there is one."""
+def validation_losses(
+    answers: Sequence[np.ndarray], rows: Rows, averaged: int, aim: Aim | None
+) -> np.ndarray:
+    """How a model that averages `averaged` members like these will do: by row, or as `aim`'s one number."""
     if aim is None:
-        return expected_error(answers, rows, averaged)
+        return expected_errors(answers, rows, averaged)
     models = answers if averaged == 1 else [np.mean(answers, axis=0)]
-    return float(np.mean([aim.loss(answer, rows) for answer in models]))
+    return np.mean([[aim.loss(answer, rows)] for answer in models], axis=0)
 
 
-def expected_error(answers: Sequence[np.ndarray], rows: Rows, averaged: int) -> float:
-    """The squared error (for classes, the Brier score) to expect of the mean of `averaged` such answers.
+def expected_errors(answers: Sequence[np.ndarray], rows: Rows, averaged: int) -> np.ndarray:
+    """Each row's weighted squared error (for classes, Brier score) under the mean of `averaged` such answers.
 
     That is a bias plus a variance divided by `averaged`, and a few members are enough to measure both.
     """
-    truth = (
-        rows.targets[:, None] == np.arange(answers[0].shape[1]) if rows.has_classes else rows.targets[:, None]
-    )
-
-    def error(answer: np.ndarray) -> float:
-        return float(np.average(np.square(answer - truth).sum(axis=1), weights=rows.weights))
-
-    alone = float(np.mean([error(answer) for answer in answers]))
-    if len(answers) == 1:
-        return alone
-    variance = (alone - error(np.mean(answers, axis=0))) / (1 - 1 / len(answers))
-    return max(alone - variance * (1 - 1 / averaged), 0.0)
+    targets = rows.targets[:, None]
+    truth = targets == np.arange(answers[0].shape[1]) if rows.has_classes else targets
+    errors = np.square(np.mean(answers, axis=0) - truth).sum(axis=1)
+    if len(answers) > 1:
+        errors += np.var(answers, axis=0, ddof=1).sum(axis=1) * (1 / averaged - 1 / len(answers))
+    return errors * rows.weights / rows.weights.mean()

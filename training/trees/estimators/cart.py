@@ -14,7 +14,7 @@ from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.trees import routing
 from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
-from training.trees.search import Climb, Settings, validation_loss
+from training.trees.search import Climb, Settings, validation_losses
 from training.trees.sklearn_trees import convert
 
 _DEPTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 30)
@@ -51,9 +51,9 @@ class _CART(SearchingEstimator):
         return Fit(forest, chosen, {"training": _impurity_by_depth(tree.tree_)})
 
     def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
-        def loss(settings: Settings) -> float:
+        def loss(settings: Settings) -> np.ndarray:
             forest: Any = self._fit_settled(job, train, settings).part
-            return validation_loss([routing.answer(forest, job.features, valid.coded)], valid, 1, job.aim)
+            return validation_losses([routing.answer(forest, job.features, valid.coded)], valid, 1, job.aim)
 
         climb = Climb(self._filled(_USUAL), loss, lambda: job.out_of_time)
         for name, ladder in (("depth", _DEPTHS), ("min_samples_leaf", _LEAF_SIZES)):

@@ -18,7 +18,7 @@ from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread
 from training.trees.estimators.forest import AUTO, SearchingEstimator, or_auto
 from training.trees.matrices import Standardiser, has_skewed_numbers, looks_like_pixels
-from training.trees.search import Climb, Settings, validation_loss
+from training.trees.search import Climb, Settings, validation_losses
 
 _DEEPEST = 20
 _PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
@@ -129,13 +129,13 @@ class ObliqueEstimator(SearchingEstimator):
 
         with job.progress("Choosing settings", _USUAL_TRIALS) as advance, one_blas_thread:
 
-            def loss(settings: Settings) -> float:
+            def loss(settings: Settings) -> np.ndarray:
                 standardiser, learned, judged = prepared(settings.get("scaling", self.scaling))
                 members, averaged = self._trial(learned, judged, self._recipe(settings), run)
                 forests = map(standardiser.freeze, members)
                 answers = [routing.answer(forest, job.features, valid.coded) for forest in forests]
                 advance(", ".join(f"{name} {value}" for name, value in settings.items()))
-                return validation_loss(answers, valid, averaged, job.aim)
+                return validation_losses(answers, valid, averaged, job.aim)
 
             climb = Climb(self._filled(self._usual(job, sample)), loss, run.out_of_time)
             self._climb(climb, job, sample)
@@ -145,16 +145,21 @@ class ObliqueEstimator(SearchingEstimator):
         return climb.best
 
     def _climb(self, climb: Climb, job: Job, rows: Rows) -> None:
-        def attempt(**changes: Any) -> None:
+        def attempt(standard_errors: float = 0.0, **changes: Any) -> None:
+            """The first change is the point; the others go with it, where they are open."""
             if next(iter(changes)) in climb.best:
-                climb.attempt({name: value for name, value in changes.items() if name in climb.best})
+                climb.attempt(
+                    {name: changes[name] for name in changes if name in climb.best}, standard_errors
+                )
 
         if climb.best.get("scaling") == "standard" and has_skewed_numbers(job.features, rows.coded):
             attempt(scaling="log")
         attempt(criterion="brier")
         depth = climb.best.get("depth", 1)
-        # Deep axis-aligned trees can stand in for shallow oblique ones.
-        attempt(mode="conservative", penalty=_CONSERVATIVE_PENALTY, depth=min(depth + 1, _DEEPEST))
+        # The modes' errors differ widely row by row, so a few rows can swing the choice. On numbers alone,
+        # where oblique splits usually win, leaving them takes clear evidence.
+        evidence = 0.0 if any(feature.categories for feature in job.features) else 2.0
+        attempt(evidence, mode="conservative", penalty=_CONSERVATIVE_PENALTY, depth=min(depth + 1, _DEEPEST))
         deepest = min(int(np.log2(len(rows))) + 2, _DEEPEST)
         ladders: dict[str, Any] = {
             "depth": sorted({1, *range(2 - climb.best.get("depth", 0) % 2, deepest + 1, 2)}),
