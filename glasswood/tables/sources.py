@@ -124,7 +124,7 @@ def _part(system: Any, path: str, name: str, info: dict[str, Any], inner: str) -
         str(info[mark]) for mark in marks if mark in info and (mark != "created" or "mtime" not in info)
     )
     # fsspec's local files must be seekable, which a pipe such as <(zcat …) is not.
-    opener = open if "local" in system.protocol else system.open
+    opener: Any = open if "local" in system.protocol else system.open
     return Part(name, partial(opener, path, "rb"), info.get("size") or None, path, stamp, keys)
 
 
