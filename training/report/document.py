@@ -1,5 +1,6 @@
 """Gathers the sections, and writes them as one file."""
 
+import math
 from datetime import UTC, datetime
 from typing import Any
 
@@ -63,6 +64,7 @@ def _templates() -> Environment:
     templates.globals |= {"colour": colour, "map_side": SIDE, "glasswood_version": __version__, "zip": zip}
     templates.filters |= {
         "whole": "{:,.0f}".format,
+        "beside": _beside,
         "label": label_text,
         "number": number_text,
         "percent": _percent,
@@ -74,6 +76,13 @@ def _templates() -> Environment:
 def _visible(value: Any) -> Any:
     """Control characters in a user's text are shown as escapes. Markup, a subclass, is the templates' own."""
     return printable(value) if type(value) is str else value
+
+
+def _beside(value: float, greatest: float) -> str:
+    """With the decimals that give the greatest of its column three digits."""
+    if not 1e-4 < greatest < 1e12:
+        return number_text(value)
+    return f"{value:,.{max(2 - math.floor(math.log10(greatest)), 0)}f}"
 
 
 def _percent(share: float | None) -> str:

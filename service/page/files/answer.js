@@ -64,8 +64,8 @@ export function showContributions(model, prediction, cells, showAll) {
   });
 
   byId("why-note").textContent = model.classes.length
-    ? `How each value moves the probability of “${prediction.explained}”, in points.`
-    : "How each value moves the prediction.";
+    ? `Points that each value adds to the chance of “${prediction.explained}”.`
+    : "What each value adds to the prediction.";
   byId("base").textContent = outcome(model, base, 1);
   byId("sum").textContent = outcome(model, explainedOutcome(model, prediction), 1);
   Object.assign(byId("all-columns"), {

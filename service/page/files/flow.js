@@ -15,16 +15,17 @@ export class Flow {
   #model;
   #profiles;
   #rows;
+  #top = endRow("All rows");
+  #bottom = endRow("Answer");
   #drawn = null;
   #chosen = null; // the node whose profile is on show
+  #pointed = null; // the last that the person chose
 
   constructor(model, profiles) {
     this.#model = model;
     this.#profiles = profiles;
     this.#rows = model.layers.map((_, place) => this.#layerRow(place + 1));
-    this.top = endRow("All rows");
-    this.bottom = endRow("Answer");
-    byId("flow").replaceChildren(this.top, ...this.#rows.map(({ element }) => element), this.bottom);
+    byId("flow").replaceChildren(this.#top, ...this.#rows.map(({ element }) => element), this.#bottom);
     byId("flow").style.setProperty("--layers", model.layers.length);
     byId("flow").onkeydown = (event) => this.#move(event);
     byId("member").replaceChildren();
@@ -36,7 +37,10 @@ export class Flow {
     const button = () => {
       const element = make("button.node", { tabIndex: -1 });
       // On a move, not on entry: nodes also glide under a pointer that is at rest.
-      element.onpointermove = element.onfocus = element.onclick = () => this.#choose(element.shown);
+      element.onpointermove = element.onfocus = element.onclick = () => {
+        this.#pointed = element.shown;
+        if (element.shown !== this.#chosen) this.#choose(element.shown);
+      };
       return element;
     };
     return {
@@ -52,7 +56,7 @@ export class Flow {
   /** Fetches the profiles that it needs, and returns the function that draws. */
   async prepare(prediction) {
     const { value } = byId("member");
-    const layout = layOut(prediction, value ? Number(value) : null);
+    const layout = layOut(this.#model, prediction, value ? Number(value) : null);
     await this.#profiles.load(layout.bands);
     return () => {
       const scale = this.#profiles.scale(this.#model.classes.indexOf(prediction.explained));
@@ -77,10 +81,11 @@ export class Flow {
       row.estimate.textContent = outcome(this.#model, prediction.layers[place].estimate);
       row.band.classList.toggle("crowded", lanes.length > MOST_DIVIDED_LANES);
     });
-    this.#drawEnd(this.top, scale.overall);
-    this.#drawEnd(this.bottom, explainedOutcome(this.#model, prediction));
+    this.#drawEnd(this.#top, scale.overall);
+    this.#drawEnd(this.#bottom, explainedOutcome(this.#model, prediction));
     this.#drawLegend();
-    this.#choose(this.#successor(), hadFocus, true);
+    const button = this.#choose(this.#successor());
+    if (hadFocus) button.focus({ preventScroll: true });
   }
 
   #suggested({ layer, node }) {
@@ -90,8 +95,10 @@ export class Flow {
   #drawNode(button, node, pixels) {
     const { scale } = this.#drawn;
     const [suggested, room] = [this.#suggested(node), node.width * pixels];
-    const id = room >= String(node.node).length * PIXELS_PER_DIGIT + 3 ? String(node.node) : "";
-    const split = node.carried ? "stays at its leaf" : node.step?.split?.text;
+    // Trees' lanes are alike, and look best all numbered or all not.
+    const digits = String(node.isTree ? Math.max(...this.#model.layers) : node.node).length;
+    const id = room >= digits * PIXELS_PER_DIGIT + 3 ? String(node.node) : "";
+    const split = node.carried && node.isTree ? "stays at its leaf" : node.step?.split?.text;
     button.shown = node;
     button.textContent = split && room >= PIXELS_FOR_A_SPLIT ? split : id;
     button.ariaLabel = `Layer ${node.layer}, node ${node.node}: membership ${percent(node.membership, 1)}`;
@@ -112,23 +119,24 @@ export class Flow {
 
   #drawLegend() {
     const { prediction, scale, lanes } = this.#drawn;
-    const all = members(prediction);
+    const all = members(this.#model, prediction);
     const menu = byId("member");
+    const kinds = all.map(({ isTree }) => (isTree ? "Tree" : "Network"));
+    const noun = new Set(kinds).size > 1 ? "member" : kinds[0].toLowerCase();
     if (!menu.length) {
-      const kinds = all.map(({ isTree }) => (isTree ? "Tree" : "Network"));
-      const noun = new Set(kinds).size > 1 ? "member" : kinds[0].toLowerCase();
       const each = kinds.map((kind, place) => new Option(`${kind} ${whole(place + 1)}`, place));
       setOptions(menu, [new Option(`All ${counted(all.length, noun)}`, ""), ...each]);
       menu.hidden = all.length < 2;
     }
     const hasNetwork = (menu.value ? [all[menu.value]] : all).some(({ isTree }) => !isTree);
+    byId("flow").classList.toggle("trees", !hasNetwork);
     const isClass = this.#model.classes.length > 0;
     byId("flow-note").textContent = [
+      lanes.length > 1 ? `Each ${noun} has a lane.` : "",
       hasNetwork
-        ? "A node is as wide as the row’s membership in it. Ribbons follow the strongest route only."
+        ? "A node is as wide as the row’s membership in it; ribbons follow only the strongest route."
         : "The row passes through one node at each depth.",
-      lanes.length > 1 ? "Each member has a lane." : "",
-      `On the right is what ${menu.value ? "the whole model’s" : "each"} layer suggests.`,
+      `On the right is what each layer suggests${menu.value ? `, over all ${noun}s` : ""}.`,
     ].join(" ");
 
     const stops = Array.from({ length: RAMP_STOPS + 1 }, (_, stop) => stop / RAMP_STOPS);
@@ -142,14 +150,14 @@ export class Flow {
   /** After a change: the same node if it still holds some of the row, else the strongest in its place. */
   #successor() {
     const { bands } = this.#drawn;
-    const band = bands[(this.#chosen?.layer ?? bands.length) - 1];
-    const lane = band.filter(({ member }) => member === this.#chosen?.member);
-    const same = lane.find(({ node }) => node === this.#chosen.node);
+    const band = bands[(this.#pointed?.layer ?? bands.length) - 1];
+    const lane = band.filter(({ member }) => member === this.#pointed?.member);
+    const same = lane.find(({ node }) => node === this.#pointed.node);
     return same ?? (lane.length ? lane : band).reduce((a, b) => (b.membership > a.membership ? b : a));
   }
 
-  #choose(node, focus = false, redraw = false) {
-    if (node === this.#chosen && !redraw) return;
+  /** Shows the node's profile, and returns its button: the flow's one stop for the Tab key. */
+  #choose(node) {
     this.#chosen = node;
     for (const button of byId("flow").querySelectorAll(".node[aria-current]")) {
       button.ariaCurrent = null;
@@ -157,8 +165,8 @@ export class Flow {
     }
     const button = [...this.#rows[node.layer - 1].band.children].find(({ shown }) => shown === node);
     Object.assign(button, { ariaCurrent: "true", tabIndex: 0 });
-    if (focus) button.focus({ preventScroll: redraw });
     showNode(this.#model, node, this.#profiles.get(node.layer, node.node), this.#drawn);
+    return button;
   }
 
   #move(event) {
@@ -180,7 +188,7 @@ export class Flow {
     if (!moves[event.key] || event.altKey) return;
     event.preventDefault();
     const to = moves[event.key]();
-    if (to) this.#choose(to, true);
+    if (to) this.#choose(to).focus();
   }
 }
 

@@ -3,29 +3,27 @@
 // Node ids run on from member to member, and a member's membership is the same in every layer. So with the
 // nodes in order of id, each member keeps a lane of its own all the way down.
 
-import { sum } from "./format.js";
-
 const FAINTEST = 0.002; // of its lane; a node with less is left blank
+const WIDEST_STEM = 0.008;
 
 /** For each member: its route, its weight, and whether it is a hard tree. */
-export function members({ path, layers: [first] }) {
-  return path.map((route) => {
-    const [step] = route.steps;
-    const isTree = step?.share === undefined;
-    // A network's first step moves `share` of all that it holds.
-    const weight = isTree ? route.weight : first.membership[first.nodes.indexOf(step.node)] / step.share;
-    return { steps: route.steps, isTree, weight };
+export function members(model, { path }) {
+  const parts = model.parts.flatMap((part) => Array(part.members).fill(part));
+  return path.map(({ steps, weight }, place) => {
+    const part = parts[place];
+    const isTree = part.kind === "forest";
+    // A tree's one route carries all of its weight; a network's strongest, only some.
+    return { steps, isTree, weight: isTree ? weight : part.weight / part.members };
   });
 }
 
 /** `{bands, ribbons}` for all members, or for the one at place `only`. Both have an entry for each layer. */
-export function layOut(prediction, only) {
-  const lanes = members(prediction);
-  const total = sum(lanes.map(({ weight }) => weight));
+export function layOut(model, prediction, only) {
+  const lanes = members(model, prediction);
   let edge = 0;
   for (const lane of lanes) {
     lane.start = edge;
-    lane.end = edge += lane.weight / total;
+    lane.end = edge += lane.weight;
   }
   const { start, end } = only === null ? { start: 0, end: 1 } : lanes[only];
   const placed = (left, width) => ({ left: (left - start) / (end - start), width: width / (end - start) });
@@ -36,7 +34,7 @@ export function layOut(prediction, only) {
       .filter((node) => shown(node.member) && (node.step || node.ofMember >= FAINTEST))
       .map((node) => ({ ...node, ...placed(node.left, node.membership) })),
   );
-  const roots = lanes.map((lane) => ({ ...placed(lane.start, lane.end - lane.start) }));
+  const roots = lanes.map((lane) => placed(lane.start, lane.weight));
   let above = roots;
   const ribbons = bands.map((band) => {
     const onRoute = band.filter((node) => node.step || lanes[node.member].isTree);
@@ -63,9 +61,9 @@ function nodesInLanes({ nodes, membership }, layer, lanes) {
   });
 }
 
-/** As wide as the membership that moves along this edge. */
+/** In a network, as wide as the membership that moves along this edge. In a tree all of it does: a stem. */
 function ribbon(from, to) {
-  const width = Math.min(from.width * (to.step?.share ?? 1), to.width);
+  const width = to.isTree ? Math.min(to.width / 3, WIDEST_STEM) : Math.min(from.width * to.step.share, to.width);
   const centred = (node) => node.left + (node.width - width) / 2;
   return { key: to.member, from: centred(from), to: centred(to), width, node: to };
 }

@@ -10,15 +10,16 @@ export function showNode(model, node, profile, { prediction, scale }) {
   const member = `${node.isTree ? "tree" : "network"} ${node.member + 1}`;
   const fact = (value, meaning) => make("p", make("b", value), make("small", meaning));
   const suggestion = model.classes.length ? `of them are “${prediction.explained}”` : "is their mean";
+  const overall = outcome(model, scale.overall);
   const marks = profile.columns.map(({ text, shift }) => make(shift > 0 ? "li.more" : "li.less", text));
   const parts = [
     make("h3", `Layer ${node.layer}, node ${node.node}`, make("small", isAlone ? "" : ` in ${member}`)),
     make(
       "div.facts",
       fact(percent(node.membership, 1), "of this row’s membership"),
-      fact(percent(profile.share, 1), `of the training rows${isAlone ? "" : ` in ${member}`}`),
-      // A node that no training row reached has only the mix of all rows to stand in for its own.
-      profile.share ? fact(outcome(model, scale.of(profile)), `${suggestion}; ${outcome(model, scale.overall)} overall`) : null,
+      fact(percent(profile.share, 1), "of the training rows come here"),
+      // A node that no training row reached has no mix of its own.
+      profile.share ? fact(outcome(model, scale.of(profile)), `${suggestion}; ${overall} overall`) : null,
     ),
   ];
   if (node.lastSplit) {

@@ -9,6 +9,7 @@ from training.report.plots import BLUE, GREEN, ORANGE, Axis, Plot, colour
 
 _MOST_GROUPS = 10
 _ROWS_PER_GROUP = 20
+_FEWEST_ROWS_IN_BIN = 5
 _MOST_DOTS = 1500
 _MOST_CURVE_POINTS = 400
 _RESIDUAL_BINS = 25
@@ -48,12 +49,13 @@ def _reliability(x_title: str, y_title: str, said: np.ndarray, seen: np.ndarray)
 
 def _of_many_classes(evidence: Evidence) -> dict[str, Plot]:
     rows = evidence.rows
-    _, confidence, accuracy, _ = calibration_bins(evidence.answers, rows.targets, rows.weights)
+    _, confidence, accuracy, shares = calibration_bins(evidence.answers, rows.targets, rows.weights)
+    telling = shares >= min(_FEWEST_ROWS_IN_BIN / len(rows), shares.max())
     titles = "probability of the predicted class", "share predicted rightly"
     heights, edges = np.histogram(evidence.answers.max(axis=1).clip(0, 1), 20, (0, 1), weights=rows.weights)
     spread = Plot(Axis.of_shares(titles[0]), Axis.of_shares("share of rows"))
     return {
-        "calibration": _reliability(*titles, confidence, accuracy),
+        "calibration": _reliability(*titles, confidence[telling], accuracy[telling]),
         "confidence": spread.bars(edges, heights / heights.sum()),
     }
 
@@ -102,7 +104,11 @@ def _of_values(evidence: Evidence) -> dict[str, Plot]:
 
 def _training_curve(curves: dict[str, list[float]]) -> Plot:
     longest = max(map(len, curves.values()))
-    plot = Plot(Axis.around("step", [0, longest], whole=True), Axis.around("objective", *curves.values()))
+    # With no room around it, the rounding noise of a flat curve would fill the chart.
+    room = np.multiply(next(iter(curves.values()))[-1], [0.99, 1.01])
+    plot = Plot(
+        Axis.around("step", [0, longest], whole=True), Axis.around("objective", room, *curves.values())
+    )
     for place, (name, curve) in enumerate(curves.items()):
         steps = np.unique(np.linspace(0, len(curve) - 1, _MOST_CURVE_POINTS).astype(int))
         draw = plot.points if len(curve) < _MOST_GROUPS else plot.line

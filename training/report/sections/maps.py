@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.columns.kinds import Feature
-from glasswood.metrics import chosen_labels
+from glasswood.explain.nodes import NodeProfile
 from glasswood.model import Model
 from glasswood.predict.classes import label_text
 from glasswood.predict.result import Layer
@@ -78,14 +78,10 @@ def maps(model: Model, rows: Rows) -> Maps:
             strongest_nodes(model, place, layer), return_inverse=True, return_counts=True
         )
         order = np.argsort(-counts, kind="stable")
+        profiles = model.nodes(place + 1, nodes[order[:_NAMED_NODES]].tolist())
         fullest = [
-            NamedNode(
-                colour(rank),
-                profile.node,
-                counts[order[rank]] / len(rows),
-                profile.columns[0].text if profile.columns else "",
-            )
-            for rank, profile in enumerate(model.nodes(place + 1, nodes[order[:_NAMED_NODES]].tolist()))
+            NamedNode(colour(rank), profile.node, counts[order[rank]] / len(rows), trait)
+            for rank, (profile, trait) in enumerate(zip(profiles, _telling_traits(profiles), strict=True))
         ]
         by_node = paths(np.argsort(order)[groups], colour)
         return LayerMap(
@@ -145,6 +141,17 @@ def strongest_nodes(model: Model, place: int, layer: Layer) -> np.ndarray:
     return nodes[np.arange(len(nodes)), membership.argmax(axis=1)]
 
 
+def _telling_traits(profiles: Sequence[NodeProfile]) -> list[str]:
+    """Each node's strongest trait that no node before it was given: siblings often share their strongest."""
+    given, texts = set(), []
+    for profile in profiles:
+        marks = {(mark.column, mark.category, mark.shift > 0): mark.text for mark in profile.columns}
+        trait = next((trait for trait in marks if trait not in given), next(iter(marks), None))
+        given.add(trait)
+        texts.append("" if trait is None else marks[trait])
+    return texts
+
+
 def _suggested(model: Model, place: int, layer: Layer) -> np.ndarray:
     """[rows, outputs]: the layer's `estimate`, for every class."""
     outcomes = model.stored.nodes.outcome[model.stored.blend.layer_nodes(place)]
@@ -159,10 +166,13 @@ def _scale(
     """From [rows, outputs] to shades, from a shade to its colour, and the legend."""
     if len(model.classes) > 2:
         legend = [(colour(place), label_text(label)) for place, label in enumerate(model.classes)]
-        return lambda answers: chosen_labels(answers, None, None), colour, legend
+        return lambda answers: answers.argmax(axis=1), colour, legend
     output = model.manifest.positive or 0
     low, high = (0, 1) if model.classes else np.quantile(rows.targets, [0.02, 0.98])
-    levels = np.linspace(low, high, len(RAMP))
+    # Grey is the mean of all rows. Steps are finest near it, where the early layers' estimates lie.
+    middle = np.clip(model.manifest.profiles.target[output], low, high)
+    steps = np.linspace(-1, 1, len(RAMP))
+    levels = middle + np.abs(steps) ** 1.7 * np.where(steps < 0, low - middle, high - middle)
     texts = [f"{level:.0%}" if model.classes else number_text(level) for level in levels]
     return (
         lambda answers: np.abs(answers[:, output, None] - levels).argmin(axis=1),
