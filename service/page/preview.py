@@ -48,7 +48,10 @@ def preview(body: bytes, model: Model, most_bytes: int, most_rows: int) -> Previ
                 if len(rows) < shown:
                     rows += _rows(batch.slice(0, shown - len(rows)), model)
     except InputError as error:
-        raise InputError(str(error).replace("the body", "the file", 1), error.details) from None
+        # The page puts the file's name first.
+        raise InputError(
+            str(error).removeprefix("the body: ").replace("the body ", "it ", 1), error.details
+        ) from None
     return Preview(rows, total, table.notes)
 
 

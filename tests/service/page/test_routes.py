@@ -1,0 +1,32 @@
+import re
+
+import pytest
+
+
+def test_the_page_and_all_that_it_names_load_without_the_key(site):
+    client = site.server.client
+    page = client.get("/")
+    assert page.headers["content-type"] == "text/html; charset=utf-8"
+    waiting, loaded = re.findall(r'"page/files/([\w.]+)"', page.text), {}
+    while waiting:
+        if (name := waiting.pop()) not in loaded:
+            loaded[name] = client.get(f"/page/files/{name}")
+            waiting += re.findall(r'from "\./([\w.]+)"', loaded[name].text)
+    assert {"main.js", "flow.js", "page.css"} <= loaded.keys()
+    for response in (page, *loaded.values()):
+        assert response.status_code == 200
+        policy = response.headers["content-security-policy"]
+        assert "default-src 'none'" in policy
+        assert "unsafe" not in policy
+    assert client.head("/").status_code == 200
+
+
+def test_whatever_holds_data_still_needs_the_key(site):
+    assert site.server.client.get("/models").status_code == 401
+    assert site.server.client.post("/page/rows", content="a\n1\n").status_code == 401
+
+
+@pytest.mark.parametrize("name", ["routes.py", "..%2Froutes.py", "absent.js"])
+def test_no_other_file_is_served(site, name):
+    response = site.server.client.get(f"/page/files/{name}", headers={"X-API-Key": site.key.encode()})
+    assert response.status_code == 404
