@@ -7,7 +7,7 @@ Python's `csv`, which can keep a bad row in its place.
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -106,8 +106,8 @@ def _blocks(
     """Runs of whole rows, each with the number of its first line."""
     whole_rows = dialect.whole_rows()
     text = b""
-    for chunk in chain(filter(None, chunks), [b""]):
-        text += chunk or b"\n"
+    for chunk, following in pairwise(chain(filter(None, chunks), [b""])):
+        text += chunk if following else chunk + b"\n"
         # A last carriage return waits, since its line feed may be in the next chunk.
         limit = len(text) - text.endswith(b"\r")
         found = whole_rows.match(text, 0, limit) if b'"' in text else None
@@ -120,7 +120,7 @@ def _blocks(
         line += _count_lines(block)
         if len(text) > LONGEST_ROW and not _end_of_lines(text, len(text)):
             raise _too_long(line, reading)
-        if len(text) > LONGEST_ROW or (text and not chunk):
+        if len(text) > LONGEST_ROW or (text and not following):
             raise reading.error(
                 f"has a quote on line {line} that does not close at a field's end; "
                 'within a quoted field, a quote is written twice ("")'

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from glasswood.errors import quoted
 from glasswood.tables.batch import Batch, Reading
 
+_FEWEST_ROWS = 3
+_MOST_JOINED = 16 << 20
 _TOTALS = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
 
@@ -19,6 +21,10 @@ def tidied(batches: Iterator[Batch], reading: Reading) -> Iterator[Batch]:
     for batch in batches:
         kept = batch if reading.options.keep_empty_rows else _without_empty_rows(batch)
         skipped += len(batch) - len(kept)
+        if last is not None and 0 < len(kept) < _FEWEST_ROWS and last.cells.nbytes < _MOST_JOINED:
+            # Totals are told by the rows above them.
+            faults = last.faults | {len(last) + row: fault for row, fault in kept.faults.items()}
+            kept, last = Batch(pa.concat_tables([last.cells, kept.cells]), faults), None
         if len(kept):
             if last is not None:
                 yield last
@@ -56,7 +62,7 @@ def _totals_word(cells: pa.Table) -> str | None:
     for place, column in enumerate(cells.itercolumns()):
         if word := column[-1].as_py().strip():
             if (
-                len(column) < 3
+                len(column) < _FEWEST_ROWS
                 or not _TOTALS.fullmatch(word)
                 or pc.sum(pc.equal(column, column[-1])).as_py() > 1
             ):

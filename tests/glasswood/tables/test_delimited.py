@@ -77,6 +77,17 @@ def test_flags_override_detection():
     assert len(lines("a,b\np,1\n,\nq,2\nTotal,3\n", keep_empty_rows=True, totals_row=False)) == 5
 
 
+@pytest.mark.parametrize("chunk", range(40, 60))
+def test_totals_are_found_wherever_a_chunk_ends(chunk, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK", chunk)
+    assert lines("a,b\n" + "p,1\n" * 25 + "Total,25")[1:] == [["p", "1"]] * 25
+
+
+def test_a_last_row_with_no_line_end_has_its_say_in_the_style():
+    with open_table(b"a;b\n1;2\n3;4,5") as table:
+        assert [(len(batch), batch.style) for batch in table.batches()] == [(2, CellStyle(","))]
+
+
 def test_what_was_detected_is_said():
     table, _ = read("Title\na;b\n1,5;é\n;\n2,5;é\n".encode("cp1252"))
     said = " ".join(table.notes)
