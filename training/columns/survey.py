@@ -26,6 +26,13 @@ _SLIP = 0.1
 _SAMPLE = 200
 _PADDED_CODE = re.compile("0[0-9]{2,}")
 _AMOUNT = re.compile(r"[-+(]?(?:[$€£¥₹] ?-?\d[\d.,' ]*|\d[\d.,'\s]*[$€£¥₹%-]|\d+[.,]\d[\d.,]*)\)?")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?(\D{1,10})")
+
+
+def _are_amounts(words: list[str]) -> bool:
+    """Whether all are numbers with a currency sign or foreign marks, or all have one and the same unit."""
+    units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, words)}
+    return all(map(_AMOUNT.fullmatch, words)) or (len(units) == 1 and None not in units)
 
 
 class Survey:
@@ -180,7 +187,7 @@ class Survey:
         mostly = len(numbers) >= _MOSTLY * (len(numbers) + len(odd))
         if len(np.unique(numbers)) > FEW_NUMBERS and (mostly or len(words) <= _FEW_WORDS):
             raise self._strays("number", odd)
-        if len(words) > FEW_NUMBERS and all(_AMOUNT.fullmatch(word) for word in words[:_SAMPLE]):
+        if len(words) > FEW_NUMBERS and _are_amounts(words[:_SAMPLE]):
             raise InputError(
                 f"column {quoted(self.name)} holds amounts such as {quoted(words[0])}, which are not plain "
                 "numbers; remove any unit, give --decimal or --thousands, or use --categorical or --drop",

@@ -43,6 +43,7 @@ def test_date_fields_are_those_that_vary():
         ([*map(str, range(5000)), "heavy"], r"row 5000 .*'heavy'.*--na"),
         ([*map(str, range(20)), *["-"] * 100], "has '-'"),
         ([f"${n}.50" for n in range(20)], "amounts such as"),
+        ([f"{n}.5 mm" for n in range(20)], "amounts such as"),
         (["2024-01-01", "2024-01-02", "soon"], "holds dates.*'soon'"),
         (["01/02/2024", "03/04/2024"], "--date-order"),
     ],
