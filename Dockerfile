@@ -48,5 +48,6 @@ COPY --from=code /code /opt/glasswood
 
 # Last, so that it is the default.
 FROM runtime AS cpu
+ENV GLASSWOOD_DEVICE=cpu
 COPY --from=cpu-libraries /opt/glasswood /opt/glasswood
 COPY --from=code /code /opt/glasswood

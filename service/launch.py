@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,13 @@ from service.settings import Settings
 _FAILURE_FILE = "failure.txt"
 _IDLE_SECONDS = 75  # longer than a proxy's usual 60, or it would send on a connection that is closing
 _GRACE_SECONDS = 5
+_OPEN_FILES = 65536
 
 
 def launch(settings: Settings) -> None:
     """Returns after SIGTERM or Ctrl-C, once the requests that were accepted are answered."""
     log_as_json()
+    _allow_many_connections()
     with _bind(settings.host, settings.port) as listener:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
@@ -34,6 +37,18 @@ def launch(settings: Settings) -> None:
             _serve_here(settings, listener, url)
         else:
             _serve_in_workers(settings, listener, url)
+
+
+def _allow_many_connections() -> None:
+    """With the usual 1,024 open files, connections would be cut before the queue could fill."""
+    if sys.platform != "win32":
+        import resource
+
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        if 0 <= usual < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,7 +17,7 @@ from glasswood import __version__
 from glasswood.errors import ModelError
 from service.catalog.watching import follow
 from service.http.gate import Gate
-from service.http.openapi import openapi_document
+from service.http.openapi import OpenApi
 from service.http.routes import inference, models, operations, predict
 from service.monitoring.logs import log
 from service.page import routes as page
@@ -65,9 +64,8 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
     app.router.routes[:0] = [*predict.routes, *inference.routes, upload.route]
     for router in (models.router, operations.router, inference.router, page.router):
         app.include_router(router)
-    app.openapi = partial(  # type: ignore[method-assign]
-        openapi_document, app, worker.catalog, needs_key=settings.api_key is not None
-    )
+    needs_key = settings.api_key is not None
+    app.openapi = OpenApi(app, worker.catalog, needs_key=needs_key)  # type: ignore[method-assign]
     app.add_middleware(Gate, worker=worker, busiest=predict.routes[0], keyless=page.router.routes)
     if settings.cors_origin:
         app.add_middleware(

@@ -65,6 +65,7 @@ class Exchange:
             await self._send({"type": "http.response.body", "body": b"".join(reply.body)})
             return
         # By parts, so that a slow reader holds its place in the queue, not memory that nothing counts.
+        self._ticket.hold(length)
         for piece in reply.body:
             for start in range(0, len(piece), _SENT_AT_ONCE):
                 part = piece[start : start + _SENT_AT_ONCE]

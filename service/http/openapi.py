@@ -1,6 +1,7 @@
 """The OpenAPI document: FastAPI's own, plus the routes that skip its validation, with a working example."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -30,8 +31,25 @@ _INFER = "Takes one input for each column, by name. Binary tensors follow the JS
 Json = dict[str, Any]
 
 
-def openapi_document(app: FastAPI, catalog: Catalog, *, needs_key: bool) -> Json:
-    """Made anew each time, since the examples follow the models."""
+class OpenApi:
+    """Stands in for `app.openapi`. The document is kept until the models change, as its examples do."""
+
+    def __init__(self, app: FastAPI, catalog: Catalog, *, needs_key: bool) -> None:
+        self._make = partial(_document, app, catalog, needs_key)
+        self._catalog = catalog
+        self._kept: tuple[object, Json] = None, {}
+
+    def __call__(self) -> Json:
+        models = [
+            (name, entry.served and entry.served.drift.identity)
+            for name, entry in self._catalog.entries.items()
+        ]
+        if self._kept[0] != models:
+            self._kept = models, self._make()
+        return self._kept[1]
+
+
+def _document(app: FastAPI, catalog: Catalog, needs_key: bool) -> Json:
     document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     default = catalog.default
     served = [entry.served.model for entry in catalog.entries.values() if entry.served]

@@ -4,7 +4,7 @@ from service.monitoring.meters import Meters
 from service.refusals import unavailable
 from service.settings import Settings
 
-_LARGE_SHARE = 16
+_LARGE_SHARE = 4
 _BODIES_HELD = 8
 
 
@@ -48,6 +48,10 @@ class Ticket:
                 "overloaded", "the server has too many large requests in progress; try again shortly"
             )
         admission.meters.large_in_progress += not self._is_large
-        admission.spare_bytes -= more_bytes
-        self._bytes += more_bytes
         self._is_large = True
+        self.hold(more_bytes)
+
+    def hold(self, more_bytes: int) -> None:
+        """Count these bytes even if there is no room: it is then later requests that are refused."""
+        self._admission.spare_bytes -= more_bytes
+        self._bytes += more_bytes

@@ -4,6 +4,7 @@ Nothing waits for a batch to fill: it is whatever came in one turn of the event 
 """
 
 import asyncio
+import math
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -20,6 +21,7 @@ from service.monitoring.meters import ModelMeters
 
 MOST_BATCH_ROWS = 512
 _LONGEST_PAUSE = 0.002
+_PAUSE_PER_JOB = 5e-5  # less than the event loop spends on a request anyway
 _TIMED_ROWS = 32
 
 _threads = ThreadPoolExecutor(4, thread_name_prefix="glasswood-batch")
@@ -38,7 +40,7 @@ class Batcher:
         self._model, self._meters = model, meters
         self._waiting: dict[Run, deque[_Job]] = {}
         self._busy = False
-        self._rows_on_loop = {detail: _rows_on_loop(model, detail) for detail in get_args(Detail)}
+        self._row_seconds = {detail: _row_seconds(model, detail) for detail in get_args(Detail)}
 
     def run(self, features: np.ndarray, run: Run) -> asyncio.Future[Outputs]:
         """The graph's outputs for these rows. Cancel it, and they are not run."""
@@ -51,31 +53,33 @@ class Batcher:
         return job.outputs
 
     def _start(self) -> None:
-        run, jobs = self._take()
-        started = perf_counter()
-        try:
-            if jobs:
+        """Runs batches here while they are quick, which spares them the wait for a thread."""
+        spare_seconds = _LONGEST_PAUSE
+        while self._waiting:
+            run, jobs = self._take()
+            if not jobs:
+                continue
+            started = perf_counter()
+            try:
                 features = jobs[0].features if len(jobs) == 1 else np.concatenate([j.features for j in jobs])
-                if len(features) > self._rows_on_loop[run.detail]:
+                spare_seconds += (
+                    len(jobs) * _PAUSE_PER_JOB - max(len(features), 1) * self._row_seconds[run.detail]
+                )
+                if spare_seconds < 0:
                     running = asyncio.wrap_future(_threads.submit(self._model.run, features, run))
                     running.add_done_callback(partial(self._finish, jobs, started))
                     return
                 self._deliver(jobs, started, self._model.run(features, run))
-        except Exception as error:
-            _fail(jobs, error)
-        self._go_on()
+            except Exception as error:
+                _fail(jobs, error)
+        self._busy = False
 
     def _finish(self, jobs: list[_Job], started: float, running: asyncio.Future[Outputs]) -> None:
         try:
             self._deliver(jobs, started, running.result())
         except Exception as error:
             _fail(jobs, error)
-        self._go_on()
-
-    def _go_on(self) -> None:
-        self._busy = bool(self._waiting)
-        if self._busy:
-            asyncio.get_running_loop().call_soon(self._start)
+        self._start()
 
     def _take(self) -> tuple[Run, list[_Job]]:
         """The oldest jobs of the kind of run whose turn it is."""
@@ -107,15 +111,15 @@ def _fail(jobs: list[_Job], error: Exception) -> None:
             job.outputs.set_exception(error)
 
 
-def _rows_on_loop(model: Model, detail: Detail) -> int:
-    """How many rows are quick enough to run on the event loop, which spares them the wait for a thread."""
+def _row_seconds(model: Model, detail: Detail) -> float:
+    """For how long a row would hold up the event loop."""
     model.warm(detail)
     if model.device != "cpu":
-        return -1  # the GPU can be busy for seconds, while another model is loaded
+        return math.inf  # the GPU can be busy for seconds, while another model is loaded
     features = np.zeros((_TIMED_ROWS, len(model.stored.features)), np.float32)
     timings = []
     for _ in range(3):
         started = perf_counter()
         model.run(features, Run(detail, 0))
         timings.append(perf_counter() - started)
-    return int(_TIMED_ROWS * _LONGEST_PAUSE / min(timings))
+    return min(timings) / _TIMED_ROWS

@@ -6,6 +6,7 @@ A small request joins a batch and is written on the event loop. A large one goes
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 from time import perf_counter
 from typing import Any, Protocol, TypeVar
 
@@ -25,6 +26,8 @@ Value = TypeVar("Value")
 MOST_CELLS = 1 << 25
 """Rows times the model's columns. An absent column takes no bytes of a body, and yet takes memory."""
 
+_FREE_SLICES = 4
+
 
 class Writer(Protocol[Piece]):
     def piece(self, result: Result, options: Options, first_row: int) -> Piece:
@@ -43,9 +46,9 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # Two at least, so that one slow slice does not hold up every other large request.
-        self._threads = ThreadPoolExecutor(
-            min(max(usable_cores() // settings.workers, 2), 4), thread_name_prefix="glasswood-large"
-        )
+        n_threads = min(max(usable_cores() // settings.workers, 2), 4)
+        self._threads = ThreadPoolExecutor(n_threads, thread_name_prefix="glasswood-large")
+        self._long_turns = asyncio.Semaphore(n_threads)
 
     def in_thread(self, work: Callable[..., Value], *arguments: Any) -> asyncio.Future[Value]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
@@ -85,18 +88,22 @@ class Engine:
         self, caller: Caller, served: Served, coded: Coded, plan: Plan, writer: Writer[Piece]
     ) -> list[Piece]:
         pieces, n_bytes, n_rows, meters = [], 0, len(coded.features), served.meters
-        for start in range(0, n_rows, plan.slice_rows):
-            stop, queued = min(start + plan.slice_rows, n_rows), perf_counter()
-            piece, started, ran, written = await caller.offload(
-                _answer_slice, served.model, coded, start, stop, plan.options, writer
-            )
-            meters.queue.observe(started - queued)
-            meters.run.observe(ran - started)
-            meters.encode.observe(written - ran)
-            meters.batch_rows.observe(stop - start)
-            pieces.append(piece)
-            n_bytes += writer.size(piece)
-            self._check_size(n_bytes * n_rows / stop)
+        async with AsyncExitStack() as turn:
+            for start in range(0, n_rows, plan.slice_rows):
+                stop, queued = min(start + plan.slice_rows, n_rows), perf_counter()
+                if len(pieces) == _FREE_SLICES:
+                    # Long requests go in order: sharing the threads, all could miss their deadlines.
+                    await turn.enter_async_context(self._long_turns)
+                piece, started, ran, written = await caller.offload(
+                    _answer_slice, served.model, coded, start, stop, plan.options, writer
+                )
+                meters.queue.observe(started - queued)
+                meters.run.observe(ran - started)
+                meters.encode.observe(written - ran)
+                meters.batch_rows.observe(stop - start)
+                pieces.append(piece)
+                n_bytes += writer.size(piece)
+                self._check_size(n_bytes * n_rows / stop)
         return pieces
 
     def _check_work(self, n_rows: int, plan: Plan) -> None:

@@ -31,7 +31,7 @@ def test_fifty_swaps_under_load_fail_no_request_and_keep_no_memory(models, tmp_p
 def test_five_times_capacity_is_shed_and_the_server_recovers(models):
     rows = distinct_rows(glasswood.load(models / "penguins"), 20)
     heavy = http_request({"rows": rows, "explain": ["contributions"]})
-    with running_server(models / "penguins", "--max-queue", 64) as server:
+    with running_server(models / "penguins", "--max-queue", 16) as server:
         rate = asyncio.run(capacity(server, heavy, seconds=1))
         answers = asyncio.run(offer(server, heavy, rate=5 * rate, seconds=max(2, 20 / rate)))
         assert set(Counter(status for status, _, _ in answers)) == {200, 503}

@@ -87,9 +87,9 @@ async def infer(exchange: Exchange, body: bytes) -> Reply:
     request, binary = await exchange.do(
         is_small, parse_inference, body, header_length, worker.settings.max_rows
     )
-    n_rows = count_rows(request, model)
+    n_rows = await exchange.do(is_small, count_rows, request, model)
     worker.engine.check_rows(model, n_rows)
-    writer = TensorWriter(request, model, served.outputs)
+    writer = await exchange.do(is_small, TensorWriter, request, model, served.outputs)
     threshold = (request.parameters or NO_PARAMETERS).threshold
     plan = served.planner.plan(
         Asked(explain=("layers",) * writer.needs_layers, top_nodes=0, threshold=threshold)

@@ -13,12 +13,14 @@ from service.worker import Worker
 router = APIRouter(tags=["operations"])
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def healthz() -> schemas.Health:
     """Whether the process answers. Needs no key."""
     return schemas.Health(status="ok")
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses={503: refusals(503)[503]})
 async def readyz(exchange: CurrentExchange) -> schemas.Health:
     """Whether the default model is loaded and warm or, if there is no default, any model. Needs no key."""

@@ -1,5 +1,6 @@
 """POST /predict."""
 
+import re
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -20,6 +21,7 @@ TABLE_TYPES = ("text/csv", "text/tab-separated-values", ARROW, "application/vnd.
 
 # `curl -d` and `fetch` call any body one of the last two.
 _JSON_TYPES = ("application/json", "", "application/x-www-form-urlencoded", "text/plain")
+_CHARSET = re.compile(rb'charset="?([\w-]+)', re.IGNORECASE)
 _ARROW_HEADERS = ((b"content-type", ARROW.encode()),)
 
 
@@ -71,6 +73,8 @@ def _code_json(request: JsonRequest, served: Served) -> tuple[Coded, Plan]:
 async def _read_table(exchange: Exchange, body: bytes) -> tuple[Served, Coded, Plan]:
     worker, started = exchange.worker, perf_counter()
     request = parse_table_query(exchange.scope["query_string"])
+    if request.encoding is None and (charset := _CHARSET.search(exchange.headers[b"content-type"])):
+        request.encoding = charset[1].decode()
     served = await _find_model(exchange, request)
     plan, limits = (
         served.planner.plan(request),

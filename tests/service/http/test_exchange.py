@@ -12,7 +12,7 @@ from tests.support.server import eventually, json_rows, refusal, running_server
 from tests.support.traffic import Link, http_request
 
 PENGUIN = json_rows(penguins()[0])[0]
-LIMITS = {"max-body-mb": 0.5, "max-rows": 2000, "max-work": 100_000, "max-response-mb": 0.5, "max-queue": 16}
+LIMITS = {"max-body-mb": 0.5, "max-rows": 2000, "max-work": 100_000, "max-response-mb": 0.5, "max-queue": 4}
 
 
 @pytest.fixture(scope="module")
@@ -94,19 +94,19 @@ def test_a_full_queue_sheds_large_requests_first_and_never_health_checks(strict)
 
     async def fill():
         async with AsyncExitStack() as stack:
-            links = [await stack.enter_async_context(Link(strict.port)) for _ in range(16)]
+            links = [await stack.enter_async_context(Link(strict.port)) for _ in range(4)]
             await links[0].send(large[:-1])
             eventually(lambda: strict.metric("queue_requests", kind="large") == 1)
             assert refusal(post(strict, 500)) == (503, "overloaded")
             assert post(strict, 1).status_code == 200
             for link in links[1:]:
                 await link.send(small[:-1])
-            eventually(lambda: strict.metric("queue_requests", kind="all") == 16)
+            eventually(lambda: strict.metric("queue_requests", kind="all") == 4)
             assert post(strict, 1).headers["retry-after"] == "1"
             assert strict.client.get("/readyz").status_code == 200
             return [(await link.ask(b"}"))[0] for link in links]
 
-    assert asyncio.run(fill()) == [200] * 16
+    assert asyncio.run(fill()) == [200] * 4
     assert post(strict, 500).status_code == 200
 
 

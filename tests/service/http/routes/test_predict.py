@@ -209,6 +209,14 @@ class TestWhatACellMeans:
         assert response.json()["error"].endswith(f"got {shown}")
         assert response.json()["details"] == [{"code": "not_a_number", "row": 2, "column": "body_mass_g"}]
 
+    @pytest.mark.parametrize("name", ["penguins", "forest", "mass"])
+    def test_the_largest_numbers_still_get_numbers(self, server, name):
+        rows = [
+            PENGUIN | {"bill_length_mm": size, "bill_depth_mm": -size} for size in (1e308, -1e308, 1e-320)
+        ]
+        explain = ["layers", "path", "contributions", *["scores"] * (name == "penguins")]
+        assert "null" not in post(server, rows, model=name, explain=explain).raise_for_status().text
+
     def test_a_bad_row_can_fail_alone(self, server):
         rows = [PENGUIN | {"body_mass_g": "heavy"}, PENGUIN, 5]
         bad, good, worse = server.predict(rows, on_error="row", top_nodes=0)["predictions"]
@@ -231,6 +239,7 @@ class TestTables:
             (text, CSV),
             (text.replace(b",", b";").replace(b".", b","), CSV),
             (gzip.compress(text), CSV | {"content-encoding": "gzip"}),
+            (text.decode().encode("cp037"), {"content-type": "text/csv; charset=cp037"}),
             (stream.getvalue(), {"content-type": ARROW}),
             (json.dumps({"rows": PENGUINS}).encode("utf-16"), {}),
         ]:
