@@ -120,9 +120,8 @@ def main() -> None:
             min(taken[f"{graph} {size}"] for size in SLICES) for graph in ("torch", "portable")
         )
         cells = [f"{us:.2f} µs ({by_torch / us:.1f}×)" for us in (by_file, taken["served"], taken["layers"])]
-        print(
-            f"| {name} | {by_torch:.2f} µs | {' | '.join(cells)} | {taken['layers'] / taken['served'] - 1:.0%} |"
-        )
+        added = taken["layers"] / taken["served"] - 1
+        print(f"| {name} | {by_torch:.2f} µs | {' | '.join(cells)} | {added:.0%} |")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from glasswood.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from training.auto.estimator import AutoClassifier, AutoRegressor
     from training.networks.dtn import DTNClassifier
     from training.networks.soft_tree import SoftTreeClassifier
     from training.saving.export import export
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 __all__ = [
     "AdaBoostTAOClassifier",
     "AdaBoostTAORegressor",
+    "AutoClassifier",
+    "AutoRegressor",
     "BaggedTAOClassifier",
     "BaggedTAORegressor",
     "DTNClassifier",
@@ -40,6 +43,7 @@ __all__ = [
 __getattr__ = lazy_names(
     __name__,
     {
+        "training.auto.estimator": ["AutoClassifier", "AutoRegressor"],
         "training.networks.dtn": ["DTNClassifier"],
         "training.networks.soft_tree": ["SoftTreeClassifier"],
         "training.saving.export": ["export"],

@@ -39,6 +39,14 @@ def portable_graph(
     return graph.build()
 
 
+def answer_graph(features: Sequence[Feature], blend: Blend, n_outputs: int) -> ModelProto:
+    """The uncalibrated `answer` alone, to time parts that are not yet a stored model."""
+    graph = GraphBuilder()
+    answer, _ = _emit_model(graph, _input(graph, features), features, blend, None)
+    graph.output("answer", answer, np.float32, ["rows", n_outputs])
+    return graph.build()
+
+
 def serving_graph(model: StoredModel, detail: Detail) -> ModelProto:
     """Outputs `answer`, `unusual` (1 where a row earns a warning) and, past two classes, `likeliest`.
 

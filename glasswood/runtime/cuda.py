@@ -17,7 +17,7 @@ from glasswood.graph.footprint import widest_row
 from glasswood.runtime.sessions import Outputs, joined_slices, ort, session_options
 
 _PROVIDER = "CUDAExecutionProvider"
-_BATCH_SIZES = (16, 256, 1024, 4096, 16384, 65536)
+_BATCH_SIZES = (256, 2048, 16384, 65536)
 _MOST_NUMBERS = 1 << 27  # in one tensor: 512 MB
 
 
@@ -49,18 +49,21 @@ def _owner() -> ThreadPoolExecutor:
 
 
 class _Batch:
-    """Device memory at fixed addresses for one batch size, and the CUDA graph that reads and writes it."""
+    """Device memory at fixed addresses for one batch size, and the CUDA graph that reads and writes it.
 
-    def __init__(self, session: Any, graph: ModelProto, size: int) -> None:
-        self._session, self._binding = session, session.io_binding()
+    Each size has a session of its own. Some kernels stage their arguments in host memory that a replay reads
+    again. Capturing a second `gpu_graph_id` in the session overwrites that, and answers go wrong silently.
+    """
+
+    def __init__(self, graph: ModelProto, size: int) -> None:
+        self._session = _open_session(graph, size)
+        self._binding = self._session.io_binding()
         self._inputs = {given.name: _on_device(given, size) for given in graph.graph.input}
         self._outputs = {output.name: _on_device(output, size) for output in graph.graph.output}
         for name, value in self._inputs.items():
             self._binding.bind_ortvalue_input(name, value)
         for name, value in self._outputs.items():
             self._binding.bind_ortvalue_output(name, value)
-        self._options = ort.RunOptions()
-        self._options.add_run_config_entry("gpu_graph_id", str(size))
         self._padded = np.zeros(self._inputs["features"].shape(), np.float32)
         self._explained: int | None = None
         for _ in range(2):  # the first run captures, the second replays
@@ -75,7 +78,7 @@ class _Batch:
         if explained != self._explained and "explained" in self._inputs:
             self._inputs["explained"].update_inplace(np.array([explained], dtype=np.int64))
             self._explained = explained
-        self._session.run_with_iobinding(self._binding, self._options)
+        self._session.run_with_iobinding(self._binding)
         return {name: value.numpy()[:count] for name, value in self._outputs.items()}
 
 
@@ -87,8 +90,9 @@ def _on_device(tensor: Any, rows: int) -> Any:
     )
 
 
-def _open_session(graph: ModelProto) -> Any:
+def _open_session(graph: ModelProto, rows: int) -> Any:
     options = session_options()
+    options.add_free_dimension_override_by_name("rows", rows)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     provider = {
         "use_tf32": "0",  # its rounding would send rows near a split to another leaf
@@ -131,9 +135,8 @@ class CudaRunner:
         return joined_slices(run_slice, np.ascontiguousarray(coded), self._sizes[-1])
 
     def _capture(self, graph: ModelProto, sizes: list[int]) -> None:
-        session = _open_session(graph)
-        for size in reversed(sizes):  # the smaller ones then reuse the arena of the largest
-            self._batches[size] = _Batch(session, graph, size)
+        for size in sizes:
+            self._batches[size] = _Batch(graph, size)
 
 
 def _release(batches: dict[int, _Batch]) -> None:

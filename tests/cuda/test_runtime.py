@@ -79,7 +79,7 @@ def test_missing_and_unusual_cells_mean_the_same_on_the_gpu(tmp_path):
 def test_a_node_with_no_cuda_kernel_is_refused():
     graph = GraphBuilder()
     features = graph.input("features", np.float32, ["rows", 2])
-    graph.output("answer", graph.op("Hardmax", features), np.float32, ["rows", 2])
+    graph.output("answer", graph.op("Asinh", features), np.float32, ["rows", 2])
     with pytest.raises(glasswood.DeviceError, match="CPU"):
         CudaRunner(graph.build())
 

@@ -11,6 +11,12 @@ from tests.support.models import QUICK_DTN, customers, penguins
 
 _QUICK_TREE = {"depth": 3, "epochs": 60, "ramps": 2, "device": "cpu"}
 _QUICK_FOREST = {"depth": 3, "penalty": 0.1, "mode": "free", "scaling": "standard"}
+_BLEND = [
+    {"model": "sdt", "weight": 0.2, "settings": _QUICK_TREE | {"depth": 2}},
+    {"model": "dtn-s", "weight": 0.3, "settings": QUICK_DTN},
+    {"model": "bagged-tao", "weight": 0.4, "settings": _QUICK_FOREST | {"n_estimators": 4, "depth": 5}},
+    {"model": "cart", "weight": 0.1},
+]
 
 
 def _masses():
@@ -33,6 +39,7 @@ _RECIPES = {
         _QUICK_FOREST | {"n_forests": 2, "n_estimators": 3, "leaf_penalty": 1},
         penguins,
     ),
+    "blend": ("AutoClassifier", {"plan": _BLEND, "device": "cpu"}, penguins),
 }
 FAMILIES = list(_RECIPES)
 

@@ -21,10 +21,11 @@ from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING, Column, features_of
 from glasswood.errors import InputError, quoted
 from glasswood.parts.base import Part
+from glasswood.parts.blend import Blend
 from glasswood.store.manifest import Calibrator
 from training.base import inputs
 from training.base.calibration import calibrated, fit_calibrator
-from training.base.job import Aim, Fit, Job
+from training.base.job import Aim, BlendedFit, Fit, Job
 from training.base.rows import Rows, held_out_mask
 from training.columns.infer import infer_columns
 
@@ -60,6 +61,10 @@ def either(first: Limit, second: Limit) -> Limit:
     return f"{first[0]}, or {second[0]}", lambda value: first[1](value) or second[1](value)
 
 
+def optional(limit: Limit) -> Limit:
+    return either(limit, one_of(None))
+
+
 _SHARED_LIMITS = {"validation_fraction": number(0.01, 0.5), "calibrate": one_of(True, False)}
 
 
@@ -89,11 +94,11 @@ class TableEstimator(BaseEstimator, ABC):
         """Whether any setting is left to be chosen on validation rows."""
 
     @abstractmethod
-    def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
+    def _search(self, job: Job, train: Rows, valid: Rows) -> Fit | BlendedFit:
         """The best fit to `train`, judged on `valid`. Weights have mean 1 and include the class weights."""
 
     @abstractmethod
-    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
+    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit | BlendedFit:
         """Fit with what a search chose; `settings` is empty if there was none, or too few rows for one."""
 
     @abstractmethod
@@ -163,7 +168,10 @@ class TableEstimator(BaseEstimator, ABC):
         else:
             fit = self._fit_settled(job, train, {})
         self._keep(fit, rows)
-        answers = self._raw_answers(valid.coded)
+        if isinstance(fit, BlendedFit) and fit.validation is not None:
+            valid, answers = self._unweighted(fit.validation[0], rows), fit.validation[1]
+        else:
+            answers = self._raw_answers(valid.coded)
         self._calibrate(rows, valid, answers)
         self.validation_ = (valid, calibrated(self.calibrator_, answers))
         return self.refit(rows) if refit else self
@@ -216,6 +224,10 @@ class TableEstimator(BaseEstimator, ABC):
     def _weighted(self, rows: Rows) -> Rows:
         return replace(rows, weights=rows.weights / rows.weights.mean())
 
+    def _unweighted(self, some: Rows, rows: Rows) -> Rows:
+        """Some of `_weighted(rows)`, without the class weights again."""
+        return some
+
     def _job(self, aim: Aim | None = None) -> Job:
         return Job(features_of(self.columns_), self._n_classes, self.seed_, bool(self.verbose), aim=aim)
 
@@ -226,8 +238,9 @@ class TableEstimator(BaseEstimator, ABC):
         held = held_out_mask(rows, fraction, self.seed_)
         return held if held.sum() >= _FEWEST_VALIDATION_ROWS else None
 
-    def _keep(self, fit: Fit, rows: Rows) -> None:
-        self.parts_: list[tuple[float, Part]] = [(1.0, fit.part)]
+    def _keep(self, fit: Fit | BlendedFit, rows: Rows) -> None:
+        blend = fit.blend if isinstance(fit, BlendedFit) else Blend((1.0,), (fit.part,))
+        self.parts_ = list(zip(blend.weights, blend.parts, strict=True))
         self.settings_ = self.settings_ | fit.settings
         # The search's curves stay, since they alone show training and validation side by side.
         if "validation" not in self.curves_:
@@ -292,6 +305,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         return super()._weighted(
             replace(rows, weights=rows.weights * self._class_weights(rows)[rows.targets])
         )
+
+    def _unweighted(self, some: Rows, rows: Rows) -> Rows:
+        return replace(some, weights=some.weights / self._class_weights(rows)[some.targets])
 
     def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
         if self._calibrates:

@@ -13,6 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from glasswood.columns.kinds import Feature
 from glasswood.metrics import LOWER_IS_BETTER, score_answers
 from glasswood.parts.base import Part
+from glasswood.parts.blend import Blend
 from training.base.rows import Rows
 
 Advance = Callable[[str], None]
@@ -77,3 +78,14 @@ class Fit:
     """Values for the estimator's parameters that give this fit with no search. Plain JSON values."""
     curves: dict[str, list[float]] = field(default_factory=dict)
     """Finite objectives by iteration: `training`, and `validation` if there is one."""
+
+
+@dataclass(frozen=True)
+class BlendedFit:
+    """A fit of several parts."""
+
+    blend: Blend
+    settings: dict[str, Any]
+    curves: dict[str, list[float]]
+    validation: tuple[Rows, np.ndarray] | None = None
+    """Cross-validated rows and their answers, to calibrate on in place of the validation rows."""

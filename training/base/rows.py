@@ -1,5 +1,6 @@
 """Coded training rows, and how some of them are held out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -35,6 +36,23 @@ class Rows:
         if len(self) <= most:
             return self
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False)))
+
+
+def joined(several: Sequence[Rows]) -> Rows:
+    names = [field.name for field in fields(Rows) if getattr(several[0], field.name) is not None]
+    return Rows(**{name: np.concatenate([getattr(rows, name) for rows in several]) for name in names})
+
+
+def fold_numbers(rows: Rows, count: int, seed: int) -> np.ndarray:
+    """Each row's fold. Groups stay whole; otherwise each class is dealt out evenly."""
+    rng = np.random.default_rng(seed)
+    if rows.groups is not None:
+        names, group = np.unique(rows.groups, return_inverse=True)
+        return rng.permutation(len(names))[group] % count
+    order = rng.permutation(len(rows))
+    if rows.has_classes:
+        order = order[np.argsort(rows.targets[order], kind="stable")]
+    return order.argsort() % count
 
 
 def held_out_mask(rows: Rows, fraction: float, seed: int) -> np.ndarray:

@@ -1,16 +1,17 @@
 """`glasswood train`."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from glasswood.cli.console import device_option, say, say_metrics
+from glasswood.cli.console import device_option, say, say_metrics, say_table
 from glasswood.cli.reading import reading_options, say_notes
 from glasswood.store.versions import check_writable
 from training.cli.cluster import spread_over
-from training.cli.families import MODEL_NAMES, make_estimator, parse_settings
 from training.cli.table import say_dataset, table_options
+from training.families import MODEL_NAMES, make_estimator, parse_settings
 
 if TYPE_CHECKING:
     from glasswood.tables import ReadOptions
@@ -45,6 +46,12 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="An estimator parameter. Repeatable."
 )
+@click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="For auto: search and refit.  [default: 120]"
+)
+@click.option(
+    "--max-latency", type=float, metavar="MICROSECONDS", help="For auto: the most for a row, on one core."
+)
 @device_option
 @click.option("--cluster", metavar="ADDRESS", help="Fit a forest's members on a Dask scheduler, or local.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
@@ -71,6 +78,8 @@ def train(
     choices: "Choices",
     model: str,
     assignments: tuple[str, ...],
+    time_limit: float | None,
+    max_latency: float | None,
     device: str,
     cluster: str | None,
     seed: int,
@@ -93,7 +102,13 @@ def train(
     check_writable(out)
     if report is not None:
         _check_report(report, out, [data] if valid is None else [data, valid])
-    settings = parse_settings(assignments)
+    limits = {"time_limit": time_limit, "max_latency": max_latency}
+    limits = {name: value for name, value in limits.items() if value is not None}
+    if limits and model != "auto":
+        raise click.UsageError("--time-limit and --max-latency apply only to --model auto")
+    settings = limits | parse_settings(assignments)
+    # A scheduler's request to stop is treated as Ctrl-C is: auto then saves its best so far.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     dataset = read_dataset(data, reading, choices)
     estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
     say_dataset(dataset)
@@ -150,6 +165,13 @@ def _write_report(
 def _say_outcome(
     model: str, estimator: "TableEstimator", dataset: "Dataset", assessment: "Assessment"
 ) -> None:
+    from training.auto.leaderboard import headings
+
+    if standings := getattr(estimator, "leaderboard_", []):
+        say("Scores on validation rows, which also did the choosing:")
+        say_table(headings(standings), [standing.cells() for standing in standings])
+    for note in getattr(estimator, "notes_", []):
+        say(note)
     parts = " + ".join(part.summary() for _, part in estimator.parts_)
     say(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
     if assessment.positive is not None:

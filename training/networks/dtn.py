@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from glasswood.parts.network.transition import Transition
-from training.base.estimator import Limit, one_of, whole
-from training.networks.estimator import NetworkClassifier, optional
+from training.base.estimator import Limit, one_of, optional, whole
+from training.networks.estimator import NetworkClassifier
 from training.networks.start import dtn_start
 
 

@@ -8,31 +8,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 
 from glasswood.columns.kinds import features_of
-from glasswood.errors import InputError
 from glasswood.parts.base import Part
 from glasswood.parts.network.part import NetworkPart
 from glasswood.parts.network.transition import Transition
 from glasswood.parts.terms import compute_terms
-from training.base.estimator import Limit, TableClassifier, either, number, one_of, whole
-from training.base.job import Aim, Fit, Job
+from training.base.estimator import Limit, TableClassifier, number, one_of, optional, whole
+from training.base.job import Fit, Job
 from training.base.rows import Rows
 from training.base.terms import choose_terms
-from training.networks.module import Networks, with_ones
+from training.networks.module import Networks, network_answers, with_ones
+from training.networks.schedule import Judge, Schedule, descend
 from training.networks.stepper import Descent, Stepper, torch_device
 
-_CHECKS = 20
-_PATIENCE = 6
-_STEPS_AT_ONCE = 50  # between looks at the clock and the progress bar
 _MOST_JUDGED_ROWS = 5000
 _MOST_RAMPS = 600
-_POWERS = 2.0 ** np.arange(-2, 2.1, 0.5)
-
-
-def optional(limit: Limit) -> Limit:
-    return either(limit, one_of(None))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -129,9 +120,7 @@ class NetworkClassifier(TableClassifier):
         return self._train(job, rows, None, settings)
 
     def _answer(self, part: Part, coded: np.ndarray) -> np.ndarray:
-        assert isinstance(part, NetworkPart)
-        terms = compute_terms(part.terms, features_of(self.columns_), coded)
-        return Networks(part.transitions).probabilities(with_ones(terms))
+        return network_answers(part, features_of(self.columns_), coded)
 
     def _train(self, job: Job, train: Rows, valid: Rows | None, settings: Mapping[str, Any]) -> Fit:
         device = torch_device(self.device)
@@ -151,78 +140,15 @@ class NetworkClassifier(TableClassifier):
             return with_ones(compute_terms(terms, job.features, rows.coded), device)
 
         descent = Descent(min(values["batch_size"], len(train)), values["l1"], values["noise"])
-        rates = _rates(math.ceil(values["epochs"] * len(train) / descent.batch_size), values)
-        stepper = Stepper(
-            networks, on_device(train), train.targets, train.weights, descent, _STEPS_AT_ONCE, job.seed
-        )
-        judge = None if valid is None else _Judge(networks, on_device(valid), valid, job.aim)
-        losses = _descend(job, stepper, rates, values["stop_fraction"], judge)
+        stepper = Stepper(networks, on_device(train), train.targets, train.weights, descent, job.seed)
+        judge = None if valid is None else Judge(networks, on_device(valid), valid, job.aim)
+        asked = math.ceil(values["epochs"] * len(train) / descent.batch_size)
+        schedule = Schedule(asked, values["learning_rate"], values["schedule"], values["stop_fraction"])
+        losses = descend(job, stepper, schedule, judge)
 
         settled = {name: values[name] for name in self._preset_values(1, 1, 2) if name != "calibrate"}
+        settled["epochs"] *= schedule.n_steps / asked
         if judge is None:
             return Fit(NetworkPart(terms, networks.frozen()), settled, {"training": losses})
         settled |= {"early_stopping": False, "stop_fraction": judge.kept_fraction}
         return Fit(NetworkPart(terms, judge.kept), settled, {"training": losses, "validation": judge.curve})
-
-
-def _rates(n_steps: int, values: Mapping[str, Any]) -> np.ndarray:
-    falling = (1 + np.cos(np.pi * np.arange(n_steps) / n_steps)) / 2
-    return values["learning_rate"] * (falling if values["schedule"] == "cosine" else np.ones(n_steps))
-
-
-class _Judge:
-    """Keeps the latest weights that validation cannot show to be worse than the best.
-
-    The loss is taken at its best temperature, since calibration mends mere overconfidence afterwards.
-    """
-
-    def __init__(self, networks: Networks, inputs: torch.Tensor, rows: Rows, aim: Aim | None) -> None:
-        self._networks, self._inputs, self._rows, self._aim = networks, inputs, rows, aim
-        self._best: np.ndarray | None = None
-        self.curve: list[float] = []
-        self.kept, self.kept_fraction = networks.frozen(), 1.0
-        self.setbacks = 0
-
-    def check(self, fraction: float) -> None:
-        probabilities = self._networks.probabilities(self._inputs)
-        logs = np.log(probabilities + 1e-6)
-        picked = np.arange(len(logs)), self._rows.targets
-        weights = self._rows.weights / self._rows.weights.mean()
-        losses = min((-log_softmax(power * logs, axis=1)[picked] * weights for power in _POWERS), key=np.mean)
-        self.curve.append(float(losses.mean()))
-        if self._aim is not None:
-            losses = np.array([self._aim.loss(probabilities, self._rows)])
-        if self._best is None or losses.mean() < self._best.mean():
-            self._best = losses
-        excess = losses - self._best
-        if excess.mean() <= excess.std() / math.sqrt(len(excess)):
-            self.kept, self.kept_fraction, self.setbacks = self._networks.frozen(), fraction, 0
-        else:
-            self.setbacks += 1
-
-
-def _descend(
-    job: Job, stepper: Stepper, rates: np.ndarray, stop_fraction: float, judge: _Judge | None
-) -> list[float]:
-    """Follow the schedule up to `stop_fraction` of it. Returns the training loss at each check."""
-    last = max(1, round(stop_fraction * len(rates)))
-    ends = np.unique(np.minimum(np.ceil(np.arange(1, _CHECKS + 1) * len(rates) / _CHECKS).astype(int), last))
-    curve: list[float] = []
-    with job.progress("training" if judge is None else "training and validating", len(ends)) as advance:
-        for start, end in zip([0, *ends], ends, strict=False):
-            losses, sizes = [], []
-            for first in range(start, end, _STEPS_AT_ONCE):
-                some = rates[first : min(first + _STEPS_AT_ONCE, end)]
-                losses.append(stepper.run(some))
-                sizes.append(len(some))
-                if job.out_of_time:
-                    break
-            curve.append(float(np.average(losses, weights=sizes)))
-            if not math.isfinite(curve[-1]):
-                raise InputError("training diverged; try a lower learning_rate")
-            if judge is not None:
-                judge.check(float(start + sum(sizes)) / len(rates))
-            advance(f"loss {curve[-1]:.4f}")
-            if job.out_of_time or (judge is not None and judge.setbacks >= _PATIENCE):
-                break
-    return curve

@@ -11,7 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from glasswood.columns.kinds import Feature
+from glasswood.parts.base import Part
+from glasswood.parts.network.part import NetworkPart
 from glasswood.parts.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
+from glasswood.parts.terms import compute_terms
 
 
 class Layer(nn.Module):
@@ -135,6 +139,11 @@ class Networks(nn.Module):
         edges = max(layer.weights[..., 0].numel() for layer in self.layers)
         step = max(64, (1 << (26 if rows.is_cuda else 20)) // edges)
         return torch.cat([self(some.T) for some in rows.split(step)]).cpu().numpy()
+
+
+def network_answers(part: Part, features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
+    assert isinstance(part, NetworkPart)
+    return Networks(part.transitions).probabilities(with_ones(compute_terms(part.terms, features, coded)))
 
 
 def with_ones(terms: np.ndarray, device: torch.device | str = "cpu") -> Tensor:

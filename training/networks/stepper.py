@@ -9,6 +9,9 @@ from torch import Tensor
 from glasswood.errors import DeviceError
 from training.networks.module import Networks
 
+STEPS_AT_ONCE = 50
+"""Between looks at the clock and the progress bar."""
+
 _LEAST_LIKELIHOOD = 1e-12
 
 
@@ -38,8 +41,8 @@ class Stepper:
         classes: np.ndarray,
         weights: np.ndarray,
         descent: Descent,
-        most_steps: int,
         seed: int,
+        most_steps: int = STEPS_AT_ONCE,
     ) -> None:
         """`rows` is [rows, terms + 1] on the networks' device; one `run` takes up to `most_steps`."""
         device = rows.device

@@ -1,17 +1,16 @@
 """Compiles a network. Rows stay on the last axis, so that every operator runs over long contiguous lines.
 
-scores = weights @ terms                 one product for each run of like layers
-mass   = scores² or exp(scores)          [layers · members, fan, nodes, rows]
-total  = Σ mass over the fan
+scores = weights @ terms                      one product for each run of like layers
+mass   = scores² or exp(scores)               [layers · members, fan, nodes, rows]
+shares = mass / Σ mass over the fan
 then, layer by layer:
-membership = scatter(mass · (membership / total))      [members, 1, nodes, rows]
+membership = scatter(shares · membership)     [members, 1, nodes, rows]
 """
 
 from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
-from numpy.typing import NDArray
 
 from glasswood.graph.builder import GraphBuilder, Operand, Tensor, floats, ints
 from glasswood.parts.base import Emitted, SpreadLayer
@@ -25,27 +24,25 @@ def emit_network(graph: GraphBuilder, transitions: Sequence[Transition], terms: 
     # A line of ones carries the biases through the product, which saves a pass over the scores.
     terms = graph.op("Pad", terms, ints([0, 0, 1, 0]), floats(1))
     *inner, classifier = transitions
-    constant_leaves = classifier.weights.shape[-1] == 0
-    scored = inner if constant_leaves else transitions
-    edges = [pair for _, run in groupby(scored, _likeness) for pair in _emit_edges(graph, list(run), terms)]
-
     membership: Operand = floats(1 / members)
     layers = []
-    for transition, (mass, total) in zip(inner, edges, strict=False):
-        flow = graph.op("Mul", mass, graph.op("Div", membership, total))
-        membership = _emit_scatter(graph, transition, flow)
-        layers.append(SpreadLayer(graph.reshape(membership, members * transition.width, -1)))
+    for _, like in groupby(inner, _likeness):
+        run = list(like)
+        all_shares = graph.op("Div", *_emit_edges(graph, run, terms))
+        for transition, shares in zip(run, graph.split(all_shares, [members] * len(run), 0), strict=True):
+            membership = _emit_scatter(graph, transition, graph.op("Mul", shares, membership))
+            layers.append(SpreadLayer(graph.reshape(membership, members * transition.width, -1)))
 
-    if constant_leaves:
+    if classifier.weights.shape[-1] == 0:
         leaves = classifier.shares(np.zeros((1, 0))).reshape(-1, classifier.width)
         answer = graph.op("MatMul", floats(leaves.T), layers[-1].membership)
     else:
-        mass, total = edges[-1]
+        # The classifier has the most edges, so it is the membership that is divided, not each of them.
+        mass, total = _emit_edges(graph, [classifier], terms)
         flow = graph.op("Mul", mass, graph.op("Div", membership, total))
         by_member = _summed(graph, flow, members * classifier.width, len(classifier.targets))
         answer = _summed(graph, by_member, 1, members) if members > 1 else by_member
-        answer = graph.reshape(answer, classifier.width, -1)
-    return Emitted(graph.op("Transpose", answer), layers)
+    return Emitted(graph.op("Transpose", graph.reshape(answer, classifier.width, -1)), layers)
 
 
 def _likeness(transition: Transition) -> object:
@@ -54,8 +51,8 @@ def _likeness(transition: Transition) -> object:
     return transition.weights.shape, transition.normalisation
 
 
-def _emit_edges(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """For each of these like layers, its edges' mass [members, fan, nodes, rows] and their total by node."""
+def _emit_edges(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> tuple[Tensor, Tensor]:
+    """The mass of these like layers' edges, [layers · members, fan, nodes, rows], and its total by node."""
     members, nodes, fan, _ = run[0].weights.shape
     scores = _emit_scores(graph, run, terms)
     if run[0].normalisation == "spherical":
@@ -64,14 +61,19 @@ def _emit_edges(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> li
         mass = graph.op("Add", graph.op("Mul", scores, scores), floor)
     else:
         mass = graph.op("Exp", graph.op("Sub", scores, graph.reduce("Max", scores, 1, keep=True)))
-    total = graph.reshape(_summed(graph, mass, len(run) * members, fan), len(run) * members, 1, nodes, -1)
-    sizes = [members] * len(run)
-    return list(zip(graph.split(mass, sizes, 0), graph.split(total, sizes, 0), strict=True))
+    count = len(run) * members
+    return mass, graph.reshape(_summed(graph, mass, count, fan), count, 1, nodes, -1)
 
 
 def _summed(graph: GraphBuilder, tensor: Tensor, before: int, length: int) -> Tensor:
     """Sums a middle axis away, giving [before, 1, the rest]. `ReduceSum` can be ten times as slow at this."""
-    return graph.op("MatMul", np.ones((1, length), np.float32), graph.reshape(tensor, before, length, -1))
+    return _each_times(graph, np.ones((1, length)), tensor, before)
+
+
+def _each_times(graph: GraphBuilder, matrix: np.ndarray, tensor: Tensor, count: int) -> Tensor:
+    """The matrix times each of `count` slabs. Repeated, as CUDA copies pointers each run to broadcast."""
+    repeated = np.tile(floats(matrix), (count, 1, 1))
+    return graph.op("MatMul", repeated, graph.reshape(tensor, count, matrix.shape[1], -1))
 
 
 def _emit_scores(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> Tensor:
@@ -89,7 +91,7 @@ def _emit_scores(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> T
     return graph.op("Transpose", scores, perm=[0, 2, 1, 3])
 
 
-def _with_bias(transition: Transition) -> NDArray[np.float32]:
+def _with_bias(transition: Transition) -> np.ndarray:
     """The weights with the bias as a last input, set so that an absent edge has no mass."""
     weights = np.concatenate([transition.weights, transition.bias[..., None]], axis=-1)
     absent = transition.targets == NO_EDGE
@@ -105,8 +107,10 @@ def _emit_scatter(graph: GraphBuilder, transition: Transition, flow: Tensor) -> 
     targets = transition.targets.T.ravel()
     if transition.is_dense:
         arrived = flow if nodes == 1 else _summed(graph, flow, members * fan, nodes)
-        return graph.reshape(arrived, members, 1, fan, -1)
-    flow = graph.reshape(flow, members, 1, fan * nodes, -1)
-    if np.array_equal(np.sort(targets), np.arange(len(targets))):  # a tree: one edge into each node
-        return graph.op("Gather", flow, ints(targets.argsort()), axis=2)
-    return graph.op("MatMul", floats(np.arange(transition.width)[:, None] == targets), flow)
+    elif np.array_equal(np.sort(targets), np.arange(len(targets))):  # a tree: one edge into each node
+        arrived = graph.op(
+            "Gather", graph.reshape(flow, members, fan * nodes, -1), ints(targets.argsort()), axis=1
+        )
+    else:
+        arrived = _each_times(graph, np.arange(transition.width)[:, None] == targets, flow, members)
+    return graph.reshape(arrived, members, 1, transition.width, -1)

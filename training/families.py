@@ -23,8 +23,10 @@ _FOR_EITHER_TASK = {
     "adaboost-tao": f"{_TREES}:AdaBoostTAO",
     "gb-tao": f"{_TREES}:GradientBoostedTAO",
     "fao": f"{_TREES}:FAO",
+    "auto": "training.auto.estimator:Auto",
 }
 MODEL_NAMES = (*_NETWORKS, *_FOR_EITHER_TASK)
+SINGLE_MODELS = tuple(name for name in MODEL_NAMES if name != "auto")
 _WORDS = {"true": True, "false": False, "none": None}
 
 

@@ -1,0 +1,149 @@
+import json
+
+import numpy as np
+import pytest
+
+import glasswood
+from tests.support.commands import run_glasswood
+from tests.support.models import PENGUINS_CSV, customers, penguins
+from training import AutoClassifier, AutoRegressor, export
+from training.auto import search
+from training.auto.blending import choose_blend
+from training.auto.candidates import Candidate
+from training.auto.trials import Learner
+from training.base.job import Aim
+from training.base.rows import Rows, fold_numbers
+
+STUMP = Candidate("stump", "tao", {"depth": 1, "mode": "conservative"}, 0.2)
+FOREST = Candidate("forest", "bagged-tao", {"depth": 4, "n_estimators": 8}, 0.2)
+
+
+@pytest.fixture
+def two_candidates(monkeypatch):
+    monkeypatch.setattr(search, "candidates", lambda *sizes: [STUMP, FOREST])
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The rows that each fit is given."""
+    seen, real = [], Learner.fit
+
+    def fit(self, job, rows, valid=None):
+        seen.append(rows)
+        return real(self, job, rows, valid)
+
+    monkeypatch.setattr(Learner, "fit", fit)
+    return seen
+
+
+def blend_of(answers, truth, affordable=lambda keys: True, aim=None):
+    rows = Rows(np.zeros((len(truth), 1), np.float32), truth, np.ones(len(truth)))
+    answers = {name: values[:, None] for name, values in answers.items()}
+    return choose_blend(answers, rows, aim, len, affordable).weights
+
+
+@pytest.mark.parametrize("aim", [None, Aim("mae")])
+def test_models_with_independent_errors_are_blended_and_a_useless_one_is_not(aim):
+    truth, *errors = np.random.default_rng(0).normal(size=(3, 2000))
+    answers = {"a": truth + errors[0], "b": truth + 1.5 * errors[1], "worse": truth + 2 * errors[0]}
+    weights = blend_of(answers, truth, aim=aim)
+    assert set(weights) == {"a", "b"} and weights["a"] == pytest.approx(1.5**2 / (1 + 1.5**2), abs=0.08)
+    assert blend_of(answers, truth, affordable=lambda keys: len(keys) < 2) == {"a": 1.0}
+
+
+def test_of_two_equal_models_the_smaller_is_kept():
+    truth, error = np.random.default_rng(0).normal(size=(2, 500))
+    assert blend_of({"the larger": truth + error, "small": truth + error}, truth) == {"small": 1.0}
+
+
+def test_folds_keep_groups_whole_and_deal_classes_evenly():
+    targets = np.repeat([0, 1], [80, 20])
+    rows = Rows(np.zeros((100, 1), np.float32), targets, np.ones(100))
+    assert np.bincount(fold_numbers(rows, 4, 0)[targets == 1]).tolist() == [5, 5, 5, 5]
+    grouped = fold_numbers(Rows(rows.coded, targets, rows.weights, groups=np.arange(100) // 10), 4, 0)
+    assert (grouped.reshape(10, 10).std(axis=1) == 0).all() and len(set(grouped)) == 4
+
+
+def test_the_better_model_wins_and_its_plan_rebuilds_it(two_candidates, fits):
+    frame, species = penguins()
+    auto = AutoClassifier(random_state=0).fit(frame, species)
+    assert [line.name for line in auto.leaderboard_] == ["forest", "stump"]
+    assert [step["model"] for step in auto.settings_["plan"]] == ["bagged-tao"]
+    assert len(fits[-1]) == len(frame)
+    again = AutoClassifier(plan=json.loads(json.dumps(auto.settings_["plan"])), random_state=0).fit(
+        frame, species
+    )
+    assert not again.leaderboard_
+    np.testing.assert_array_equal(again.parts_[0][1].nodes.thresholds, auto.parts_[0][1].nodes.thresholds)
+
+
+def test_with_times_no_fit_before_the_last_sees_the_latest_rows(two_candidates, fits, tmp_path):
+    frame, churn = customers()
+    frame.assign(churn=churn, day=np.arange(len(frame)) // 3).to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--target", "churn", "--model", "auto", "--time", "day", "--out", tmp_path / "m"]
+    ran = run_glasswood("train", tmp_path / "t.csv", *flags)
+    assert ran.status == 0 and "µs a row" in ran.out and "the latest rows" in ran.out
+    assert [rows.times.max() < 130 for rows in fits[:2]] == [True, True]
+    assert all(len(rows) == len(frame) for rows in fits[2:])
+
+
+@pytest.mark.parametrize("at", ["the second candidate", "the refit"])
+def test_an_interrupted_search_leaves_its_best_model(two_candidates, monkeypatch, tmp_path, at):
+    real = Learner.fit
+
+    def fit(self, job, rows, valid=None):
+        if len(rows) == 344 or (at != "the refit" and "Bagged" in type(self._estimator).__name__):
+            raise KeyboardInterrupt
+        return real(self, job, rows, valid)
+
+    monkeypatch.setattr(Learner, "fit", fit)
+    ran = run_glasswood(
+        "train", PENGUINS_CSV, "--target", "species", "--model", "auto", "--out", tmp_path / "m"
+    )
+    assert ran.status == 0 and "Interrupted" in ran.out
+    frame, species = penguins()
+    accuracy = (glasswood.load(tmp_path / "m").predict(frame).labels == species).mean()
+    assert accuracy > (0.95 if at == "the refit" else 0.7)
+
+
+def test_the_latency_bound_rules_out_the_slow(two_candidates, monkeypatch):
+    monkeypatch.setattr(
+        "training.auto.trials.microseconds_per_row", lambda part, *_: len(part.member_weights)
+    )
+    assert [step["model"] for step in AutoClassifier(max_latency=5).fit(*penguins()).settings_["plan"]] == [
+        "tao"
+    ]
+    with pytest.raises(glasswood.InputError, match="the fastest, stump, takes 1"):
+        AutoClassifier(max_latency=0.5).fit(*penguins())
+
+
+def test_class_weights_are_undone(two_candidates):
+    frame, churn = customers(2000)
+    auto = AutoClassifier(class_weight={True: 10}, random_state=0).fit(frame, churn)
+    assert auto.predict_proba(frame)[:, 1].mean() == pytest.approx(churn.mean(), abs=0.04)
+
+
+def test_the_real_candidates_on_a_regression(tmp_path):
+    x = np.random.default_rng(0).uniform(-1, 1, (500, 3))
+    y = np.sin(2 * (x[:, 0] + x[:, 1])) + (x[:, 2] > 0)
+    auto = AutoRegressor(time_limit=60, random_state=0).fit(x[:400], y[:400])
+    assert auto.score(x[400:], y[400:]) > 0.85
+    np.testing.assert_allclose(
+        glasswood.load(export(auto, tmp_path)).predict(x).values, auto.predict(x), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("n_rows", [20, 60])
+def test_the_real_candidates_on_few_rows_with_a_class_of_one(n_rows, tmp_path):
+    x = np.random.default_rng(0).normal(size=(n_rows, 2))
+    y = np.where(x[:, 0] > 0, "high", "low")
+    y[0] = "odd"
+    model = glasswood.load(export(AutoClassifier(time_limit=10, random_state=0).fit(x, y), tmp_path))
+    assert model.classes == ("high", "low", "odd")
+    assert model.predict(np.array([[1.0, 0], [-1, 0]])).labels.tolist() == ["high", "low"]
+
+
+@pytest.mark.parametrize("plan", ["dtn-s", [], [{"model": "auto"}], [{"model": "tao", "weight": -1}]])
+def test_a_bad_plan_is_named(plan):
+    with pytest.raises(glasswood.InputError, match="plan"):
+        AutoClassifier(plan=plan).fit(*penguins())

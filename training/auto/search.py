@@ -1,0 +1,133 @@
+"""Races the candidates: all on one fold, then the contenders on more, while rows are few and time lasts."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from glasswood.errors import InputError
+from glasswood.metrics import LOWER_IS_BETTER
+from training.auto.blending import Mix, choose_blend
+from training.auto.candidates import candidates
+from training.auto.leaderboard import Show, Standing
+from training.auto.trials import GROWTH, Trial, first_trial
+from training.base.job import Job
+from training.base.losses import clearly_worse, loss_pieces
+from training.base.rows import Rows, fold_numbers, joined
+
+_FOLDS = 5
+_ENOUGH_VALIDATION_ROWS = 1500
+_MOST_VALIDATION_ROWS = 10_000
+_CELLS_PER_SECOND = 30_000  # of the time limit: how large a table the candidates are compared on
+_LEAST_TRAINING_ROWS = 2000
+_LEAST_SECONDS = 0.3
+_HOPELESS = 4.0  # standard errors behind the best, for a trial that is not in the blend either
+_LATENCY_MARGIN = 0.85  # a refit on more rows grows a little
+
+
+class Search:
+    def __init__(
+        self, job: Job, train: Rows, valid: Rows, final_rows: int, max_latency: float | None, device: str
+    ) -> None:
+        """`job.deadline` is when the refit of the winners on `final_rows` must be over too."""
+        assert job.deadline is not None
+        self._job, self._deadline = replace(job, verbose=False), job.deadline
+        self._limit = job.deadline - time.monotonic()
+        self._max_latency, self._device = max_latency, device
+        most = max(int(_CELLS_PER_SECOND * self._limit / max(train.coded.shape[1], 60)), _LEAST_TRAINING_ROWS)
+        self._train, self._valid = train.sample(most, job.seed), valid.sample(_MOST_VALIDATION_ROWS, job.seed)
+        self._final_rows = min(final_rows, 2 * most)
+        self._judged = [self._valid]
+        self._contenders: list[Trial] = []
+        self.trials: list[Trial] = []
+        self.mix: Mix[Trial] | None = None
+        self.rows = self._valid
+        """The validation rows of all the folds that `mix` was chosen on."""
+
+    def run(self, show: Show) -> None:
+        """`mix` is usable whenever this is interrupted, once the first candidate is in."""
+        job = self._job
+        for candidate in candidates(len(self._train), job.n_classes, self._max_latency is not None):
+            growth = (self._final_rows / len(self._train)) ** GROWTH
+            seconds = min(candidate.share * self._limit, self._spare_seconds() / (1 + growth))
+            if self.trials and seconds < max(_LEAST_SECONDS, 0.2 * candidate.share * self._limit):
+                continue
+            show(self.standings(), f"fitting: {candidate.name}")
+            trial = first_trial(candidate, job, self._train, self._valid, self._device, seconds)
+            self.trials.append(trial)
+            if self._is_quick_enough([trial]):
+                self._contenders.append(trial)
+                self._choose()
+        if self.mix is None:
+            fastest = min(self.trials, key=lambda trial: trial.microseconds)
+            raise InputError(
+                f"no model is safely within {self._max_latency:g} µs a row; the fastest, "
+                f"{fastest.candidate.name}, takes {fastest.microseconds:.2g}"
+            )
+        for number, (train, valid) in enumerate(self._further_folds(), 2):
+            self._drop_the_hopeless()
+            cost = sum(trial.seconds for trial in self._contenders)
+            if len(self._contenders) == 1 or 1.2 * cost > self._spare_seconds(everyone=True):
+                break
+            for trial in self._contenders:
+                show(self.standings(), f"fold {number}: {trial.candidate.name}")
+                trial.add_fold(job, train, valid, self._device)
+            self._judged.append(valid)
+            self._choose()
+
+    def standings(self) -> list[Standing]:
+        """Best first. One that dropped out early has its score on the folds that it ran."""
+        aim, weights = self._job.aim, self.mix.weights if self.mix else {}
+        metric = aim.metric if aim else "log_loss" if self._job.n_classes else "rmse"
+        standings = []
+        for trial in self.trials:
+            folds = min(len(trial.answers), len(self._judged))
+            answers, rows = np.concatenate(trial.answers[:folds]), joined(self._judged[:folds])
+            if aim is None or metric == "log_loss":
+                score = float(loss_pieces(answers, rows).mean()) ** (1 if rows.has_classes else 0.5)
+            else:
+                score = aim.loss(answers, rows) if metric in LOWER_IS_BETTER else 1 - aim.loss(answers, rows)
+            size, weight = trial.fit.part.n_parameters, weights.get(trial, 0.0)
+            standings.append(Standing(trial.candidate.name, metric, score, size, trial.microseconds, weight))
+        return sorted(standings, key=lambda line: line.score, reverse=metric not in LOWER_IS_BETTER)
+
+    def _further_folds(self) -> Iterator[tuple[Rows, Rows]]:
+        if self._train.times is not None:  # any other fold would train on the future
+            return
+        numbers = fold_numbers(self._train, _FOLDS - 1, self._job.seed)
+        for fold in np.unique(numbers):
+            held = numbers == fold
+            if sum(map(len, self._judged)) >= _ENOUGH_VALIDATION_ROWS or held.all():
+                return
+            yield joined([self._train.take(~held), self._valid]), self._train.take(held)
+
+    def _choose(self) -> None:
+        rows = joined(self._judged)
+        answers = {trial: np.concatenate(trial.answers) for trial in self._contenders}
+        mix = choose_blend(
+            answers, rows, self._job.aim, lambda trial: trial.microseconds, self._is_quick_enough
+        )
+        self.mix, self.rows = mix, rows
+
+    def _drop_the_hopeless(self) -> None:
+        assert self.mix is not None
+        mix = self.mix
+        self._contenders = [
+            trial
+            for trial in self._contenders
+            if trial in mix.weights
+            or not clearly_worse(
+                loss_pieces(np.concatenate(trial.answers), self.rows, self._job.aim), mix.pieces, _HOPELESS
+            )
+        ]
+
+    def _is_quick_enough(self, trials: list[Trial]) -> bool:
+        taken = sum(trial.microseconds for trial in trials)
+        return self._max_latency is None or taken <= _LATENCY_MARGIN * self._max_latency
+
+    def _spare_seconds(self, everyone: bool = False) -> float:
+        """What is left once the refit of the present winners, or of all contenders, is set aside."""
+        refitted = self._contenders if everyone or self.mix is None else self.mix.weights
+        reserved = sum(trial.seconds_for(self._final_rows) for trial in refitted)
+        return self._deadline - time.monotonic() - reserved

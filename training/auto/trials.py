@@ -1,0 +1,103 @@
+"""One candidate, fitted fold by fold and measured."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from glasswood.columns.kinds import Feature
+from glasswood.graph.compiler import answer_graph
+from glasswood.parts.base import Part
+from glasswood.parts.blend import Blend
+from glasswood.parts.forest.part import Forest
+from glasswood.runtime.cpu import CpuRunner
+from training.auto.candidates import Candidate
+from training.base.job import Fit, Job
+from training.base.rows import Rows
+from training.families import make_estimator
+from training.trees import routing
+
+GROWTH = 1.15
+"""Training time grows about as the rows to this power."""
+
+_TIMED_ROWS = 256
+_SEARCH_SHARE = 0.4  # of a searching fit's time, about this much goes on choosing, which a refit skips
+
+
+class Learner:
+    """One family's fitting alone: `auto` does the splitting, weighting and calibrating for them all."""
+
+    def __init__(self, model: str, settings: dict[str, Any], job: Job, device: str) -> None:
+        self._estimator = make_estimator(model, "classification" if job.n_classes else "regression", settings)
+        if "device" in self._estimator.get_params():
+            self._estimator.set_params(device=device)
+
+    @property
+    def device(self) -> str:
+        return self._estimator.device_
+
+    def fit(self, job: Job, rows: Rows, valid: Rows | None = None) -> Fit:
+        """With `valid`, the settings that are still open are chosen on it."""
+        estimator = self._estimator
+        fit = estimator._fit_settled(job, rows, {}) if valid is None else estimator._search(job, rows, valid)
+        assert isinstance(fit, Fit)
+        return fit
+
+
+def part_answers(part: Part, features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
+    if isinstance(part, Forest):
+        return routing.answer(part, features, coded)
+    from training.networks.module import network_answers  # a regression never loads torch
+
+    return network_answers(part, features, coded)
+
+
+def microseconds_per_row(part: Part, job: Job, coded: np.ndarray) -> float:
+    """In onnxruntime on one core, in a batch."""
+    runner = CpuRunner(answer_graph(job.features, Blend((1.0,), (part,)), job.n_classes or 1), threads=1)
+    batch, timings = np.resize(coded, (_TIMED_ROWS, coded.shape[1])), []
+    for _ in range(4):
+        start = time.perf_counter()
+        runner.run(batch)
+        timings.append(time.perf_counter() - start)
+    return 1e6 * min(timings) / _TIMED_ROWS
+
+
+@dataclass(eq=False)
+class Trial:
+    candidate: Candidate
+    fit: Fit
+    """On the first fold."""
+    settings: dict[str, Any]
+    """All that its estimator needs to make such a fit again, with no search."""
+    n_rows: int
+    seconds: float
+    """For one fit to `n_rows` with settled settings."""
+    microseconds: float
+    answers: list[np.ndarray] = field(default_factory=list)
+    """For each fold's validation rows."""
+
+    def seconds_for(self, n_rows: int) -> float:
+        return self.seconds * (n_rows / self.n_rows) ** GROWTH
+
+    def add_fold(self, job: Job, train: Rows, valid: Rows, device: str) -> None:
+        start = time.monotonic()
+        part = Learner(self.candidate.model, self.settings, job, device).fit(job, train).part
+        self.seconds = time.monotonic() - start  # now without first-use costs
+        self.answers.append(part_answers(part, job.features, valid.coded))
+
+
+def first_trial(
+    candidate: Candidate, job: Job, train: Rows, valid: Rows, device: str, seconds: float
+) -> Trial:
+    learner = Learner(candidate.model, candidate.settings, job, device)
+    start = time.monotonic()
+    job = replace(job, deadline=start + seconds)
+    fit = learner.fit(job, train, valid if candidate.searches else None)
+    taken = (time.monotonic() - start) * (1 - _SEARCH_SHARE * candidate.searches)
+    settings = candidate.sized_as(fit.part, candidate.settings | fit.settings)
+    speed = microseconds_per_row(fit.part, job, valid.coded)
+    answers = part_answers(fit.part, job.features, valid.coded)
+    return Trial(candidate, fit, settings, len(train), taken, speed, [answers])
