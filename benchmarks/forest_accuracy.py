@@ -29,7 +29,17 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "avg-FAO": ("FAO", {"n_jobs": 1}),
 }
 PEERS = {"LightGBM": fit_lightgbm, "XGBoost": fit_xgboost}
-MNIST_FOREST: dict[str, Any] = {}
+MNIST_FOREST: dict[str, Any] = {
+    "n_forests": 6,
+    "n_estimators": 10,
+    "depth": 6,
+    "penalty": 1.5,
+    "leaf_penalty": 1.0,
+    "passes": 4,
+    "mode": "free",
+    "scaling": "global",
+    "calibrate": False,
+}
 """The poster's size, 60 trees of depth 6. The rest was chosen on 12,000 of the training rows."""
 
 POSTER = {

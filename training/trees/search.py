@@ -15,7 +15,7 @@ _LEAST_GAIN = 0.005
 
 
 class Climb:
-    """Holds the best settings so far. `loss` gives one number for each row. Once `out_of_time`, it tries nothing more."""
+    """Holds the best settings so far. `loss` gives a number a row. Once `out_of_time`, it tries no more."""
 
     def __init__(
         self, start: Settings, loss: Callable[[Settings], np.ndarray], out_of_time: Callable[[], bool]

@@ -58,6 +58,7 @@ class ObliqueEstimator(SearchingEstimator):
     """The usual depth is log₂(rows) less this."""
     _usual_penalty: ClassVar[float] = 0.1
     _cart_features: ClassVar[float] = 0.7
+    _overfits_when_deep: ClassVar[bool] = False
 
     depth: int | str = AUTO
     penalty: float | str = AUTO
@@ -155,6 +156,9 @@ class ObliqueEstimator(SearchingEstimator):
         if climb.best.get("scaling") == "standard" and has_skewed_numbers(job.features, rows.coded):
             attempt(scaling="log")
         attempt(criterion="brier")
+        if self._overfits_when_deep:
+            # Past the depth where rows run out, a step changes little; a leap gets off that plateau.
+            attempt(depth=max(climb.best.get("depth", 1) // 2, 1), penalty=10 * self._usual_penalty)
         depth = climb.best.get("depth", 1)
         # The modes' errors differ widely row by row, so a few rows can swing the choice. On numbers alone,
         # where oblique splits usually win, leaving them takes clear evidence.

@@ -40,6 +40,7 @@ class LeafModels(TableRegressor):
 @dataclass(kw_only=True, eq=False, repr=False)
 class _TAO(WholeTrees):
     _cart_features: ClassVar[float] = 1.0
+    _overfits_when_deep: ClassVar[bool] = True
 
     sweeps: int = 30
 
