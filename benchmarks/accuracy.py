@@ -1,4 +1,4 @@
-"""One of Glasswood's models at its defaults, beside its peers: python -m benchmarks.accuracy DATA --model auto
+"""A model at its defaults, beside its peers: python -m benchmarks.accuracy DATA --model auto
 
 Each model is made by the `train` command. Finished tables are kept, so the run can be resumed.
 """

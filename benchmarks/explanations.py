@@ -1,4 +1,4 @@
-"""Whether explanations point at the columns that matter, and what they cost: python -m benchmarks.explanations DATA
+"""How good explanations are, and what they cost: python -m benchmarks.explanations DATA
 
 The deletion test: put the mean in place of a row's 1 to 5 top-ranked columns, and see how far the predicted
 class's probability falls. A better ranking makes it fall further.
