@@ -1,6 +1,6 @@
 """Test error of every TAO estimator, beside the poster's figures, LightGBM and XGBoost.
 
-    python -m benchmarks.forest_accuracy DATA [--only TABLE ...] [--show]
+    python -m benchmarks.forest_accuracy DATA [--only NAME ...] [--seeds N] [--show]
 
 Every setting that is not a default is in `MODELS` and `MNIST_FOREST`. The rest are chosen by each
 estimator's own search, on validation rows cut from the training rows. One thread; times are CPU seconds for
@@ -121,6 +121,7 @@ def main() -> None:
     parser.add_argument(
         "--show", action="store_true", help="print what has been measured, and measure nothing"
     )
+    parser.add_argument("--seeds", type=int, default=3, help="how many seeds or splits; MNIST runs once")
     arguments = parser.parse_args()
     tables, models = (
         [name for name in names if name in (arguments.only or ())] or names
@@ -129,7 +130,7 @@ def main() -> None:
     training.FAOClassifier(n_forests=1).fit(np.eye(30), np.arange(30) % 3)  # compiles, or loads, the kernels
     results: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for table, model, seed in (
-        (table, model, seed) for seed in range(3) for table in tables for model in models
+        (table, model, seed) for seed in range(arguments.seeds) for table in tables for model in models
     ):
         key = f"{table}-{model}-{seed}".replace(" ", "_")
         is_kept = (RESULTS / "forest_accuracy" / f"{key}.json").exists()
