@@ -87,7 +87,8 @@ class Engine:
     async def _in_slices(
         self, caller: Caller, served: Served, coded: Coded, plan: Plan, writer: Writer[Piece]
     ) -> list[Piece]:
-        pieces, n_bytes, n_rows, meters = [], 0, len(coded.features), served.meters
+        pieces: list[Piece] = []
+        n_bytes, n_rows, meters = 0, len(coded.features), served.meters
         async with AsyncExitStack() as turn:
             for start in range(0, n_rows, plan.slice_rows):
                 stop, queued = min(start + plan.slice_rows, n_rows), perf_counter()
