@@ -48,6 +48,4 @@ def report(
     say_notes(rows.name, rows.notes, err=out == "-")
     write_report(model, evidence_of_file(model, rows), out)
     if out != "-":
-        say(
-            f"Wrote {out}: {model.name}, version {model.version}, on {len(rows.targets):,} rows of {rows.name}."
-        )
+        say(f"Wrote the report on {model.name}, version {model.version}, to {out}.")

@@ -68,7 +68,6 @@ def _templates() -> Environment:
         "label": label_text,
         "number": number_text,
         "percent": _percent,
-        "score": _score,
     }
     return templates
 
@@ -78,11 +77,13 @@ def _visible(value: Any) -> Any:
     return printable(value) if type(value) is str else value
 
 
-def _beside(value: float, greatest: float) -> str:
-    """With the decimals that give the greatest of its column three digits."""
+def _beside(value: float | None, greatest: float, digits: int) -> str:
+    """With the decimals that give so many digits to the greatest of those that it is compared with."""
+    if value is None:
+        return "–"
     if not 1e-4 < greatest < 1e12:
         return number_text(value)
-    return f"{value:,.{max(2 - math.floor(math.log10(greatest)), 0)}f}"
+    return f"{value:z,.{max(digits - 1 - math.floor(math.log10(greatest)), 0)}f}"
 
 
 def _percent(share: float | None) -> str:
@@ -90,9 +91,3 @@ def _percent(share: float | None) -> str:
     if share is None:
         return "–"
     return "<1%" if 1e-6 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-6 else f"{share:.0%}"
-
-
-def _score(value: float | None) -> str:
-    if value is None:
-        return "–"
-    return f"{value:.4f}" if 1e-3 < abs(value) < 10 or abs(value) < 1e-12 else number_text(value)

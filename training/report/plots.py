@@ -9,7 +9,7 @@ import numpy as np
 
 WIDTH, HEIGHT = 460, 320
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, WIDTH - 20, 12, HEIGHT - 46
-_TICKS = 5
+_TICKS = 6
 
 PALETTE = (
     *("#2a6fb0", "#e07b28", "#2f9463", "#c8453f", "#8462b8"),

@@ -10,6 +10,9 @@ const barRow = () => make("div.bar", make("span.name"), make("span.track", make(
 const classRows = new Keyed(byId("probabilities"), barRow);
 const columnRows = new Keyed(byId("contributions"), barRow);
 
+/** Takes off the items past `most`, unless one line for them would save nothing. */
+const beyond = (items, most) => (items.length > most + 1 ? items.splice(most) : []);
+
 export function showAnswer(model, prediction) {
   byId("answer-title").textContent = model.target ?? "Answer";
   byId("warnings").replaceChildren(...(prediction.warnings ?? []).map(({ message }) => make("li", message)));
@@ -21,7 +24,7 @@ export function showAnswer(model, prediction) {
   );
 
   if (classes.length > MOST_CLASSES) classes.sort((a, b) => b.share - a.share);
-  const rest = classes.splice(MOST_CLASSES + (classes.length === MOST_CLASSES + 1));
+  const rest = beyond(classes, MOST_CLASSES);
   if (rest.length) classes.push({ key: -1, label: `${rest.length} others`, share: sum(rest.map((c) => c.share)) });
   classRows.show(classes, (row, { key, label, share }) => {
     const [name, track, amount] = row.children;
@@ -45,7 +48,7 @@ export function showContributions(model, prediction, cells, showAll) {
   const columns = model.columns
     .map(({ name }, key) => ({ key, name, cell: cells[key].trim() || "missing", value: values[name] }))
     .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
-  const rest = showAll ? [] : columns.splice(MOST_COLUMNS);
+  const rest = showAll ? [] : beyond(columns, MOST_COLUMNS);
   if (rest.length) {
     columns.push({ key: -1, name: counted(rest.length, "other column"), value: sum(rest.map((c) => c.value)) });
   }
@@ -60,7 +63,8 @@ export function showContributions(model, prediction, cells, showAll) {
     label.replaceChildren(make("span", name), make("small", cell ?? ""));
     label.title = cell ? `${name}: ${cell}` : name;
     Object.assign(track.firstChild.style, { left: length(value > 0 ? 0.5 : 0.5 - width), width: length(width) });
-    amount.textContent = value ? `${value > 0 ? "+" : "−"}${text(Math.abs(value))}` : "0";
+    const size = text(Math.abs(value));
+    amount.textContent = /[1-9]/.test(size) ? `${value > 0 ? "+" : "−"}${size}` : size;
   });
 
   byId("why-note").textContent = model.classes.length
@@ -69,7 +73,7 @@ export function showContributions(model, prediction, cells, showAll) {
   byId("base").textContent = outcome(model, base, 1);
   byId("sum").textContent = outcome(model, explainedOutcome(model, prediction), 1);
   Object.assign(byId("all-columns"), {
-    hidden: model.columns.length <= MOST_COLUMNS,
+    hidden: model.columns.length <= MOST_COLUMNS + 1,
     textContent: showAll ? "Show fewer" : `Show all ${model.columns.length} columns`,
   });
 }

@@ -27,6 +27,12 @@ export function setKey(text) {
   stored(() => sessionStorage.setItem(KEY, key));
 }
 
+/** A label can be a whole number too long for JavaScript. As text it keeps its digits, and still names its class. */
+function parse(json) {
+  if (!/[:,[]-?\d{16,}[,\]}]/.test(json)) return JSON.parse(json);
+  return JSON.parse(json, (_, value, { source = "" } = {}) => (/^-?\d{16,}$/.test(source) ? source : value));
+}
+
 async function call(path, query, body, type) {
   const headers = type ? { "Content-Type": type } : {};
   // A header holds bytes, and the server compares the key's UTF-8.
@@ -38,7 +44,7 @@ async function call(path, query, body, type) {
   } catch {
     throw new Refusal("The server cannot be reached, or closed the connection.");
   }
-  const content = await response.json().catch(() => null);
+  const content = await response.text().then(parse).catch(() => null);
   if (response.ok && content) return content;
   const message = content?.error ?? `The server answered with status ${response.status}.`;
   throw new Refusal(message, response.status, content?.details);

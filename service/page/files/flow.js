@@ -70,16 +70,19 @@ export class Flow {
     const { prediction, scale, bands, ribbons, lanes } = this.#drawn;
     const hadFocus = byId("flow").contains(document.activeElement);
     const pixels = this.#rows[0].band.clientWidth;
-    const divided = lanes.length <= MOST_DIVIDED_LANES ? lanes.slice(1).map((lane, key) => ({ ...lane, key })) : [];
+    const isCrowded = lanes.length > MOST_DIVIDED_LANES;
+    const divided = isCrowded ? [] : lanes.slice(1).map((lane, key) => ({ ...lane, key }));
     this.#rows.forEach((row, place) => {
       row.nodes.show(bands[place], (button, node) => this.#drawNode(button, node, pixels));
-      row.ribbons.show(ribbons[place], (path, ribbon) => {
+      // Among so many trees, a stem would be too thin to see.
+      const visible = ribbons[place].filter(({ node }) => !(isCrowded && node.isTree));
+      row.ribbons.show(visible, (path, ribbon) => {
         path.setAttribute("d", ribbonPath(ribbon));
         path.setAttribute("fill", scale.colour(this.#suggested(ribbon.node)));
       });
       row.dividers.show(divided, (line, { left }) => (line.style.left = length(left)));
       row.estimate.textContent = outcome(this.#model, prediction.layers[place].estimate);
-      row.band.classList.toggle("crowded", lanes.length > MOST_DIVIDED_LANES);
+      row.band.classList.toggle("crowded", isCrowded);
     });
     this.#drawEnd(this.#top, scale.overall);
     this.#drawEnd(this.#bottom, explainedOutcome(this.#model, prediction));
@@ -104,6 +107,7 @@ export class Flow {
     button.ariaLabel = `Layer ${node.layer}, node ${node.node}: membership ${percent(node.membership, 1)}`;
     button.classList.toggle("dark", scale.isDark(suggested));
     button.classList.toggle("carried", node.carried);
+    button.classList.toggle("worded", room >= PIXELS_FOR_A_SPLIT);
     button.classList.toggle("thin", room < 3);
     Object.assign(button.style, {
       left: length(node.left),
@@ -119,6 +123,7 @@ export class Flow {
 
   #drawLegend() {
     const { prediction, scale, lanes } = this.#drawn;
+    const { explained } = prediction;
     const all = members(this.#model, prediction);
     const menu = byId("member");
     const kinds = all.map(({ isTree }) => (isTree ? "Tree" : "Network"));
@@ -134,26 +139,29 @@ export class Flow {
     byId("flow-note").textContent = [
       lanes.length > 1 ? `Each ${noun} has a lane.` : "",
       hasNetwork
-        ? "A node is as wide as the row’s membership in it; ribbons follow only the strongest route."
+        ? `A node is as wide as the row’s membership in it; a ribbon is its strongest route to “${explained}”.`
         : "The row passes through one node at each depth.",
-      `On the right is what each layer suggests${menu.value ? `, over all ${noun}s` : ""}.`,
+      `On the right is what the training rows at ${menu.value ? `all ${noun}s’` : "those"} nodes suggest,`,
+      "which can differ from the answer.",
     ].join(" ");
 
     const stops = Array.from({ length: RAMP_STOPS + 1 }, (_, stop) => stop / RAMP_STOPS);
     const colours = stops.map((stop) => scale.colour(scale.low + stop * (scale.high - scale.low)));
     byId("scale-ramp").style.background = `linear-gradient(90deg, ${colours})`;
-    byId("scale-title").textContent = `${isClass ? `Share of “${prediction.explained}”` : "Mean"} in a node’s training rows`;
+    byId("scale-title").textContent = `${isClass ? `Share of “${explained}”` : "Mean"} in a node’s training rows`;
     byId("scale-low").textContent = `${isClass ? "" : "≤ "}${outcome(this.#model, scale.low)}`;
     byId("scale-high").textContent = `${isClass ? "" : "≥ "}${outcome(this.#model, scale.high)}`;
   }
 
-  /** After a change: the same node if it still holds some of the row, else the strongest in its place. */
+  /** After a change: the same node if it still holds some of the row, else the route's in its place. */
   #successor() {
     const { bands } = this.#drawn;
     const band = bands[(this.#pointed?.layer ?? bands.length) - 1];
     const lane = band.filter(({ member }) => member === this.#pointed?.member);
     const same = lane.find(({ node }) => node === this.#pointed.node);
-    return same ?? (lane.length ? lane : band).reduce((a, b) => (b.membership > a.membership ? b : a));
+    const near = lane.length ? lane : band;
+    const onRoute = near.filter(({ step }) => step);
+    return same ?? (onRoute.length ? onRoute : near).reduce((a, b) => (b.membership > a.membership ? b : a));
   }
 
   /** Shows the node's profile, and returns its button: the flow's one stop for the Tab key. */

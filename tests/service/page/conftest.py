@@ -9,7 +9,7 @@ import glasswood
 import training
 from tests.support.blends import saved_blend
 from tests.support.families import saved_family
-from tests.support.models import customer_dtn
+from tests.support.models import customer_dtn, penguins
 from tests.support.server import Server, running_server
 from training.trees.estimators import CARTClassifier
 
@@ -45,5 +45,8 @@ def site(tmp_path_factory):
     saved_family("tao", folder / "tree")
     saved_family("bagged-linear", folder / "mass")
     training.export(CARTClassifier(random_state=0).fit(*_awkward()), folder / "odd #1 & <b>")
+    frame, species = penguins()
+    codes = 2**53 + species.factorize()[0]  # JavaScript's numbers cannot tell the first two apart
+    training.export(CARTClassifier(random_state=0).fit(frame, codes), folder / "codes")
     with running_server(folder, "--default-model", "churn", env={"GLASSWOOD_API_KEY": Site.key}) as server:
         yield Site(server, folder)

@@ -130,6 +130,13 @@ def test_names_of_models_columns_and_classes_stay_text(page, site):
     expect(page.locator("main img")).to_have_count(0)
 
 
+def test_long_whole_labels_keep_their_digits(page, site):
+    model, _ = visit(page, site, "codes")
+    assert texts(page, "#probabilities .name") == list(map(str, model.classes))
+    field(page, "Class to explain").select_option(label=str(2**53 + 1))
+    expect(page.locator("#why-note")).to_contain_text(str(2**53 + 1))
+
+
 def test_each_member_of_a_blend_has_its_own_nodes_in_its_lane(page, site):
     model, row = visit(page, site, "blend")
     routes = model.predict([row], explain=["path"]).path[0]
@@ -235,6 +242,21 @@ def test_a_file_of_another_table_is_refused_by_name(page, site):
     visit(page, site)
     page.set_input_files("#file", {"name": "pets.csv", "mimeType": "text/csv", "buffer": b"pet,age\ncat,3\n"})
     expect(page.get_by_role("alert")).to_contain_text("pets.csv: column 'tenure' is absent")
+
+
+def test_it_works_under_a_proxys_prefix(browser, site):
+    prefixed = f"{site.server.url}/prefix/"
+
+    def forward(route):
+        route.continue_(url=route.request.url.replace("/prefix/", "/", 1))
+
+    with watched_page(browser, prefixed) as page:
+        page.route("**/*", forward)
+        page.goto(prefixed)
+        page.get_by_label("API key").fill(site.key)
+        page.keyboard.press("Enter")
+        assert_shows(page, model := site.model("churn"), example_row(model.stored))
+        assert page.url == prefixed
 
 
 def test_a_link_to_an_unknown_model_does_not_show_another(page, site):

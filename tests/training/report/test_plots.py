@@ -8,7 +8,7 @@ from training.report.plots import Axis, Plot
 @given(st.lists(st.floats(-(2.0**100), 2.0**100, width=32), min_size=1, max_size=4))
 def test_an_axis_encloses_any_numbers_with_a_few_distinct_labels(values):
     axis = Axis.around("x", values)
-    assert 2 <= len(set(axis.labels)) == len(axis.ticks) <= 8
+    assert 2 <= len(set(axis.labels)) == len(axis.ticks) <= 9
     assert all(-1e-6 <= place <= 1 + 1e-6 for place in axis.scaled(values, 0, 1))
 
 

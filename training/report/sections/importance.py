@@ -1,5 +1,6 @@
 """Which columns move the answers most: the mean size of their contributions."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,9 @@ from glasswood.model import Model
 from training.base.rows import Rows
 from training.report.evidence import explained
 
-_GRAPH_RUNS = 500_000
-_FEWEST_ROWS, _MOST_ROWS = 30, 500
+_MOST_ROWS = 500
+_ROWS_AT_ONCE = 20
+_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,15 @@ class Importance:
 
 
 def importance(model: Model, rows: Rows) -> Importance:
-    affordable = _GRAPH_RUNS // model.runs_per_row(model.options(explain=["contributions"]))
-    rows = rows.sample(min(max(affordable, _FEWEST_ROWS), _MOST_ROWS), seed=0)
-    contributions = explained(model, rows, "contributions").contributions
-    assert contributions is not None
-    sizes = np.average(np.abs(contributions.values), axis=0, weights=rows.weights).tolist()
-    return Importance(len(rows), sorted(zip(model.columns, sizes, strict=True), key=lambda pair: -pair[1]))
+    """Over a random sample, which is smaller if the model is slow to explain."""
+    sample = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
+    deadline, pieces = time.monotonic() + _SECONDS, []
+    for start in range(0, len(sample), _ROWS_AT_ONCE):
+        result = explained(model, rows.take(sample[start : start + _ROWS_AT_ONCE]), "contributions")
+        assert result.contributions is not None
+        pieces.append(np.abs(result.contributions.values))
+        if time.monotonic() > deadline:
+            break
+    sizes = np.concatenate(pieces)
+    means = np.average(sizes, axis=0, weights=rows.weights[sample[: len(sizes)]]).tolist()
+    return Importance(len(sizes), sorted(zip(model.columns, means, strict=True), key=lambda pair: -pair[1]))

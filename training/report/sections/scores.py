@@ -12,6 +12,7 @@ from training.report.evidence import Evidence
 _MOST_CLASSES_IN_MATRIX = 26
 _FEWEST_CLASSES_FOR_LIST = 7
 _MOST_MISTAKES = 12
+_IN_TARGETS_UNITS = (metric_name("rmse"), metric_name("mae"))
 _HEADLINES = ("auc", "accuracy", "balanced_accuracy", "log_loss", "rmse", "mae", "r2")
 
 
@@ -24,6 +25,11 @@ class Score:
     """As measured on held-out rows in training."""
     lower_is_better: bool
     is_headline: bool
+
+    @property
+    def size(self) -> float:
+        """What sets the decimals of all three. A score with no units always gets four."""
+        return max(abs(self.value), abs(self.baseline)) if self.name in _IN_TARGETS_UNITS else 0.1
 
 
 def scores(manifest: Manifest, evidence: Evidence) -> list[Score]:
