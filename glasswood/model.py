@@ -57,7 +57,9 @@ class Model:
         self._warner = Warner(self.columns, stored.features, self.manifest.profiles)
         self._used_columns = stored.blend.used_columns(stored.features)
         self._node_counts = stored.blend.most_occupied
-        self._placement = Placement(device, threads)
+        self._placement = Placement(
+            device, threads, synthetic_rows(stored.features, self.manifest.profiles, 128)
+        )
         self._runners: dict[Detail, Runner] = {}
         self._compiling = threading.Lock()
         self._usual_explainer: Explainer | None = None

@@ -14,10 +14,11 @@ from onnx import ModelProto, helper
 
 from glasswood.errors import DeviceError
 from glasswood.graph.footprint import widest_row
-from glasswood.runtime.sessions import Outputs, joined_slices, ort, session_options
+from glasswood.runtime.sessions import Outputs, Runner, joined_slices, ort, session_options
 
 _PROVIDER = "CUDAExecutionProvider"
 _BATCH_SIZES = (256, 2048, 16384, 65536)
+_LEAST_AGREEMENT = 0.9  # a row on a split's plane may round to either side
 _MOST_NUMBERS = 1 << 27  # in one tensor: 512 MB
 
 
@@ -108,24 +109,25 @@ def _open_session(graph: ModelProto, rows: int) -> Any:
 
 
 class CudaRunner:
-    """Every node runs on the GPU, or making this raises DeviceError. It is warm once made."""
+    """It is warm once made. Making it raises DeviceError unless every node runs on the GPU, and rightly."""
 
-    def __init__(self, graph: ModelProto) -> None:
+    def __init__(self, graph: ModelProto, cpu: Runner, sample: np.ndarray) -> None:
+        """`cpu` runs the same graph, and `sample` holds coded rows to compare the two on."""
         if reason := why_no_gpu():
             raise DeviceError(f"cannot run on CUDA: {reason}")
         most_rows = max(_MOST_NUMBERS // widest_row(graph), _BATCH_SIZES[0])
         self._batches: dict[int, _Batch] = {}
         weakref.finalize(self, _release, self._batches)
+        sizes = [size for size in _BATCH_SIZES if size <= most_rows]
         try:
-            _owner().submit(
-                self._capture, graph, [size for size in _BATCH_SIZES if size <= most_rows]
-            ).result()
+            _owner().submit(self._capture, graph, sizes).result()
         except Exception as error:  # onnxruntime's errors share no base class
             reason = " ".join(str(error).split())[-300:]
             raise DeviceError(
                 f"cannot run on CUDA ({reason}); the libraries come with `pip install 'glasswood[cuda]'`"
             ) from None
         self._sizes = sorted(self._batches)
+        self._check_against(cpu, sample)
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
         def run_slice(rows: np.ndarray) -> Outputs:
@@ -133,6 +135,17 @@ class CudaRunner:
             return _owner().submit(self._batches[size].run, rows, explained).result()
 
         return joined_slices(run_slice, np.ascontiguousarray(coded), self._sizes[-1])
+
+    def _check_against(self, cpu: Runner, sample: np.ndarray) -> None:
+        """A replay that has gone wrong raises nothing, so each one is held against the CPU."""
+        expected = cpu.run(sample, 0)
+        for size in self._sizes:
+            found = self.run(np.resize(sample, (size, sample.shape[1])), 0)
+            for name in {"answer", "membership", "estimate"}.intersection(expected):
+                tolerance = 1e-3 * np.abs(expected[name]).max()
+                close = np.abs(found[name][: len(sample)] - expected[name]) <= tolerance
+                if close.reshape(len(sample), -1).all(axis=1).mean() < _LEAST_AGREEMENT:
+                    raise DeviceError(f"cannot run on CUDA: its {name} differs from the CPU's")
 
     def _capture(self, graph: ModelProto, sizes: list[int]) -> None:
         for size in sizes:

@@ -45,29 +45,30 @@ def _seconds(runner: Runner, batch: np.ndarray) -> float:
 class Placement:
     """Where one model's graphs run. Under `auto` the first graph settles it."""
 
-    def __init__(self, device: Device, threads: int | None) -> None:
+    def __init__(self, device: Device, threads: int | None, sample: np.ndarray) -> None:
+        """`sample` holds up to 256 coded rows, on which a GPU must agree with the CPU."""
         if device not in DEVICES:
             raise InputError(f"device must be one of {', '.join(DEVICES)}, got {quoted(device)}")
-        self._asked, self._threads = device, threads
+        self._asked, self._threads, self._sample = device, threads, sample
         self.device: Literal["cpu", "cuda"] = "cpu" if device == "cpu" else "cuda"
         self.note: str = self.device
         """The device in words, with the reason if `auto` found no GPU."""
         self._settled = False
 
     def runner(self, graph: ModelProto) -> Runner:
+        cpu = CpuRunner(graph, self._threads)
         if self.device == "cpu":
-            return CpuRunner(graph, self._threads)
-        if self._asked == "cuda":
-            return CudaRunner(graph)
+            return cpu
         try:
-            gpu = CudaRunner(graph)
+            gpu = CudaRunner(graph, cpu, self._sample)
         except DeviceError as error:
-            if self._settled:
+            if self._asked == "cuda" or self._settled:
                 raise
             self.device, self.note = "cpu", f"cpu ({error})"
-            return CpuRunner(graph, self._threads)
-        n_features = graph.graph.input[0].type.tensor_type.shape.dim[1].dim_value
-        runner = SplitRunner(CpuRunner(graph, self._threads), gpu, n_features)
+            return cpu
+        if self._asked == "cuda":
+            return gpu
+        runner = SplitRunner(cpu, gpu, self._sample.shape[1])
         if not self._settled:
             self._settled, self.note = True, f"cuda (batches under {runner.crossover} rows on the cpu)"
         return runner

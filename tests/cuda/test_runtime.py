@@ -9,6 +9,7 @@ import glasswood
 import training
 from glasswood.graph.builder import GraphBuilder
 from glasswood.graph.compiler import serving_graph
+from glasswood.runtime.cpu import CpuRunner
 from glasswood.runtime.cuda import CudaRunner
 from glasswood.runtime.sessions import ort, session_options
 from tests.support.families import FAMILIES, saved_family
@@ -80,8 +81,19 @@ def test_a_node_with_no_cuda_kernel_is_refused():
     graph = GraphBuilder()
     features = graph.input("features", np.float32, ["rows", 2])
     graph.output("answer", graph.op("Asinh", features), np.float32, ["rows", 2])
-    with pytest.raises(glasswood.DeviceError, match="CPU"):
-        CudaRunner(graph.build())
+    with pytest.raises(glasswood.DeviceError, match=r"CUDAExecutionProvider|CPU"):
+        CudaRunner(graph.build(), CpuRunner(graph.build()), np.ones((4, 2), np.float32))
+
+
+def test_a_gpu_that_disagrees_with_the_cpu_is_refused():
+    def adding(number):
+        graph = GraphBuilder()
+        total = graph.op("Add", graph.input("features", np.float32, ["rows", 2]), np.float32([number]))
+        graph.output("answer", total, np.float32, ["rows", 2])
+        return graph.build()
+
+    with pytest.raises(glasswood.DeviceError, match="differs from the CPU"):
+        CudaRunner(adding(1), CpuRunner(adding(2)), np.ones((4, 2), np.float32))
 
 
 def test_threads_get_their_own_answers_while_models_load_and_go(tmp_path):

@@ -14,6 +14,7 @@ Scaling = Literal["standard", "global", "log"]
 _REACH = 1e6  # in standard deviations: beyond any real value, yet its square is safe in float32
 _SAFE = 1e37  # differences of such numbers are still finite in float32
 _MOST_ROWS = 200_000
+_RAMPS_WEIGHT = 2
 
 
 def choose_terms(
@@ -81,7 +82,7 @@ def _number(place: int, values: np.ndarray, log: bool, shared_scale: float | Non
 
 
 def _ramps(place: int, values: np.ndarray, most: int) -> list[Term]:
-    """Standardised, then scaled so that a column's ramps together weigh as much as the column."""
+    """Standardised, then scaled so that a column's ramps together weigh twice as much as the column."""
     knots = _knots(values, most)
     if len(knots) < 3:
         return []
@@ -89,7 +90,7 @@ def _ramps(place: int, values: np.ndarray, most: int) -> list[Term]:
     ramps = []
     for low, high in pairwise(knots):
         clipped = values.clip(low, high)
-        scale = _spread(clipped) * np.sqrt(len(knots) - 1)
+        scale = _spread(clipped) * np.sqrt(len(knots) - 1) / _RAMPS_WEIGHT
         ramps.append(
             Term(
                 place, "value", 0, fill, _single(low), _single(high), _single(clipped.mean()), _single(scale)

@@ -9,6 +9,7 @@ import numpy as np
 from glasswood.parts.network.transition import Transition
 from training.base.estimator import Limit, one_of, optional, whole
 from training.networks.estimator import NetworkClassifier
+from training.networks.presets import LARGE_TABLE, default_training, paper_training
 from training.networks.start import dtn_start
 
 
@@ -41,14 +42,16 @@ class DTNClassifier(NetworkClassifier):
 
     def _preset_values(self, n_rows: int, n_terms: int, n_classes: int) -> dict[str, Any]:
         dense = self.edges == "dense"
-        shape = {
-            "normalisation": "softmax" if dense else "spherical",
-            "width": 16 if dense else 32,
-            "depth": 3 if dense else 4,
-        }
+        shape = {"normalisation": "softmax" if dense else "spherical", "width": 16 if dense else 32}
         if self.preset == "paper":
-            return shape | self._paper_training(0.005) | {"start": "random"}
-        return shape | self._default_training(n_rows) | {"start": "even", "members": 4}
+            return shape | paper_training(0.005) | {"depth": 3 if dense else 4, "start": "random"}
+        width, is_large = self.width or (16 if dense else 32), n_rows >= LARGE_TABLE
+        depth = self.depth or (3 if dense else 8 if is_large else 6)
+        members = self.members or (4 if is_large else 6)
+        fan = width if dense else 2 * self.window + 1
+        n_edges = members * width * (1 + (depth - 1) * fan + n_classes)
+        chosen = {"depth": depth, "members": members, "start": "even"}
+        return shape | chosen | default_training(n_rows, n_terms, n_edges)
 
     def _start(
         self, rng: np.random.Generator, owners: np.ndarray, n_classes: int, values: Mapping[str, Any]

@@ -36,7 +36,7 @@ class NetworkClassifier(TableClassifier):
         "ramps": optional(whole(0, 256)),
         "epochs": optional(number(0.001, 1e6)),
         "stop_fraction": optional(number(0.001, 1)),
-        "batch_size": whole(1, 1 << 20),
+        "batch_size": optional(whole(1, 1 << 20)),
         "learning_rate": optional(number(1e-6, 1)),
         "schedule": one_of("cosine", "constant", None),
         "l1": optional(number(0, 1000)),
@@ -50,7 +50,7 @@ class NetworkClassifier(TableClassifier):
     members: int | None = None
     ramps: int | None = None
     epochs: float | None = None
-    batch_size: int = 256
+    batch_size: int | None = None
     learning_rate: float | None = None
     schedule: str | None = None
     l1: float | None = None
@@ -73,34 +73,6 @@ class NetworkClassifier(TableClassifier):
         self, rng: np.random.Generator, owners: np.ndarray, n_classes: int, values: Mapping[str, Any]
     ) -> list[Transition]:
         """The untrained networks. `owners` is each term's source column."""
-
-    def _paper_training(self, learning_rate: float) -> dict[str, Any]:
-        return {
-            "members": 1,
-            "ramps": 0,
-            "epochs": 200,
-            "learning_rate": learning_rate,
-            "schedule": "constant",
-            "l1": 0.0,
-            "noise": 0.0,
-            "early_stopping": False,
-            "stop_fraction": 1.0,
-            "calibrate": False,
-        }
-
-    def _default_training(self, n_rows: int) -> dict[str, Any]:
-        steps = np.clip(n_rows / 4, 400, 3000)
-        return {
-            "ramps": 8,
-            "epochs": float(f"{steps * min(256, n_rows) / n_rows:.3g}"),
-            "learning_rate": 0.01,
-            "schedule": "cosine",
-            "l1": 0.02,
-            "noise": 0.0,
-            "early_stopping": True,
-            "stop_fraction": 1.0,
-            "calibrate": True,
-        }
 
     def _values(self, n_rows: int = 1, n_terms: int = 1, n_classes: int = 2) -> dict[str, Any]:
         given = {name: value for name, value in self.get_params().items() if value is not None}

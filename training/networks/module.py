@@ -5,7 +5,6 @@ Rows are the last axis throughout. `inputs` is [terms + 1, rows], whose last lin
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,10 +15,11 @@ from glasswood.parts.base import Part
 from glasswood.parts.network.part import NetworkPart
 from glasswood.parts.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
 from glasswood.parts.terms import compute_terms
+from training.networks.spherical import SphericalFlow, SphericalShare
 
 
 class Layer(nn.Module):
-    exists: Tensor | None
+    offsets: Tensor
     scatter: Tensor | None
     hidden_mask: Tensor
 
@@ -36,43 +36,40 @@ class Layer(nn.Module):
             self.hidden = _parameter(transition.hidden_weights, transition.hidden_bias)
             self.register_buffer("hidden_mask", (self.hidden.detach() != 0).float())
         targets = transition.targets.T
-        exists = torch.from_numpy(targets != NO_EDGE)[..., None]
-        self.register_buffer("exists", None if exists.all() else exists)
+        # An absent edge's weights are 0 and get no gradient, so this alone keeps it empty.
+        present, absent = (SPHERICAL_FLOOR, 0) if transition.normalisation == "spherical" else (0, -np.inf)
+        offsets = np.where(targets != NO_EDGE, present, absent).astype(np.float32, order="C")
+        self.register_buffer("offsets", torch.from_numpy(offsets)[..., None])
         is_tree = np.array_equal(transition.targets.ravel(), np.arange(targets.size))
         scatter = None
         if not (self.is_dense or is_tree):
             scatter = torch.from_numpy(np.arange(transition.width)[:, None] == targets.ravel()).float()
         self.register_buffer("scatter", scatter)
 
-    def mass(self, inputs: Tensor) -> Tensor:
-        """[members, fan, nodes, rows]: the numerators of equation 7 or 8."""
-        scores = self._scores(inputs)
-        if self._shape.normalisation == "spherical":
-            mass = scores.square() + SPHERICAL_FLOOR
-            return mass if self.exists is None else mass * self.exists
-        if self.exists is not None:
-            scores = scores.masked_fill(~self.exists, -torch.inf)
-        return (scores - scores.detach().amax(dim=1, keepdim=True)).exp()
-
     def forward(self, inputs: Tensor, membership: Tensor) -> Tensor:
         """[members, nodes, rows] to [members, width, rows]: one factor of equation 1."""
-        mass = self.mass(inputs)
-        flow = mass * (membership / mass.sum(dim=1))[:, None]
+        scores = self._scores(inputs)
+        if self._shape.normalisation == "spherical":
+            flow = SphericalFlow.apply(scores, self.offsets, membership)
+        else:  # equation 7
+            flow = (scores + self.offsets).softmax(dim=1) * membership[:, None]
         if self.is_dense:
             return flow.sum(dim=2)
         if self.scatter is None:  # a tree: node j leads to 2j and 2j + 1
             return flow.transpose(1, 2).flatten(1, 2)
-        return self.scatter @ flow.flatten(1, 2)
+        return torch.bmm(self.scatter.expand(len(flow), -1, -1), flow.flatten(1, 2))
 
     def share_of(self, inputs: Tensor, classes: Tensor) -> Tensor:
         """[members, nodes, rows]: each node's probability for each row's class, and for no other."""
         members, _, nodes, _ = self.weights.shape
         if self.weights.shape[-1] == 1:
             leaves = self.weights[..., 0].softmax(dim=1).transpose(1, 2)
-            return leaves @ (torch.arange(leaves.shape[2], device=classes.device)[:, None] == classes).float()
+            return leaves @ (torch.arange(leaves.shape[2], device=classes.device)[:, None] == classes).to(
+                leaves
+            )
         chosen = classes.expand(members, 1, nodes, -1)
         if self._shape.normalisation == "spherical":
-            return _SphericalShare.apply(self._scores(inputs), chosen)
+            return SphericalShare.apply(self._scores(inputs), SPHERICAL_FLOOR, chosen)
         return self._scores(inputs).log_softmax(dim=1).gather(1, chosen)[:, 0].exp()
 
     def frozen(self) -> Transition:
@@ -85,28 +82,11 @@ class Layer(nn.Module):
 
     def _scores(self, inputs: Tensor) -> Tensor:
         if self.hidden is None:
-            return self.weights @ inputs[-self.weights.shape[-1] :]  # a constant leaf reads only the ones
+            read = inputs[-self.weights.shape[-1] :]  # a constant leaf reads only the ones
+            return (self.weights.flatten(0, 2) @ read).view(*self.weights.shape[:3], -1)
         units = ((self.hidden * self.hidden_mask) @ inputs).relu()
         weights = self.weights.transpose(1, 2)
         return (weights[..., :-1] @ units + weights[..., -1:]).transpose(1, 2)
-
-
-class _SphericalShare(torch.autograd.Function):
-    """z_y² / Σz². The classifier's scores are most of the work, and this passes over them least often."""
-
-    @staticmethod
-    def forward(ctx: Any, scores: Tensor, chosen: Tensor) -> Tensor:
-        total = scores.square().sum(dim=1, keepdim=True) + scores.shape[1] * SPHERICAL_FLOOR
-        own = scores.gather(1, chosen)
-        share = (own.square() + SPHERICAL_FLOOR) / total
-        ctx.save_for_backward(scores, chosen, own, total, share)
-        return share[:, 0]
-
-    @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
-        scores, chosen, own, total, share = ctx.saved_tensors
-        factor = 2 * slope[:, None] / total
-        return (scores * (-factor * share)).scatter_(1, chosen, factor * own * (1 - share)), None
 
 
 class Networks(nn.Module):

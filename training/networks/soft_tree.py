@@ -9,6 +9,7 @@ import numpy as np
 from glasswood.parts.network.transition import Transition
 from training.base.estimator import Limit, number, whole
 from training.networks.estimator import NetworkClassifier
+from training.networks.presets import default_training, paper_training
 from training.networks.start import soft_tree_start
 
 
@@ -33,8 +34,9 @@ class SoftTreeClassifier(NetworkClassifier):
 
     def _preset_values(self, n_rows: int, n_terms: int, n_classes: int) -> dict[str, Any]:
         if self.preset == "paper":
-            return self._paper_training(0.01)
-        return self._default_training(n_rows) | {"members": 1, "learning_rate": 0.03}
+            return paper_training(0.01)
+        n_edges = (self.members or 1) * 2 ** (self.depth + 1) * max(self.hidden_units // 2, 1)
+        return default_training(n_rows, n_terms, n_edges) | {"members": 1, "learning_rate": 0.03}
 
     def _start(
         self, rng: np.random.Generator, owners: np.ndarray, n_classes: int, values: Mapping[str, Any]

@@ -95,14 +95,28 @@ def test_the_graph_follows_torch(transitions):
 
 
 @each_network
-def test_the_training_loss_has_the_gradient_of_the_plain_forward_pass(transitions):
-    networks, inputs = Networks(transitions), with_ones(X).T
+def test_the_training_loss_has_the_gradient_that_finite_differences_give(transitions):
+    networks, inputs = Networks(transitions).double(), with_ones(X).T.double()
     classes = torch.arange(len(X)) % N_CLASSES
-    quick = networks.likelihood(inputs, classes).mean(dim=0)
-    plain = networks(inputs)[torch.arange(len(X)), classes]
-    gradients = (torch.autograd.grad(p.log().sum(), list(networks.parameters())) for p in (quick, plain))
-    for found, wanted in zip(*gradients, strict=True):
-        np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-5)
+    networks.likelihood(inputs, classes).mean(dim=0).log().sum().backward()
+    with torch.no_grad():
+        for parameter in networks.parameters():
+            direction = torch.randn_like(parameter) * (parameter != 0) * 1e-7
+            losses = []
+            for step in (1, -2):
+                parameter += step * direction
+                losses.append(networks(inputs)[torch.arange(len(X)), classes].log().sum())
+            parameter += direction
+            wanted = float(losses[0] - losses[1]) / 2
+            assert float((parameter.grad * direction).sum()) == pytest.approx(wanted, rel=1e-3, abs=1e-13)
+
+
+def test_absent_edges_stay_absent_in_training():
+    for normalisation in ("spherical", "softmax"):
+        networks = Networks(dtn("local", normalisation))
+        networks.likelihood(with_ones(X).T, torch.zeros(len(X), dtype=torch.int64)).log().sum().backward()
+        gradient = networks.layers[1].weights.grad
+        assert not gradient[:, 0, 0].any() and not gradient[:, 2, -1].any() and gradient[:, 1].all()
 
 
 def test_local_edges_stop_at_the_ends_and_pruned_ones_are_as_many():
