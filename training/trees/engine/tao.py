@@ -58,10 +58,13 @@ def grow(
 
 
 def improve(
-    x: np.ndarray, tree: Tree, loss: Loss, settings: TreeSettings, settling: bool = False
+    x: np.ndarray, tree: Tree, loss: Loss, settings: TreeSettings, checked: bool = False
 ) -> np.ndarray:
-    """One sweep: the splits, then the leaves. Returns the leaf that each row reaches."""
-    rule = Rule.CHECKED if settling and settings.mode == "free" else _RULES[settings.mode]
+    """One sweep: the splits, then the leaves. Returns the leaf that each row reaches.
+
+    `checked` makes a free sweep refuse the updates that do not help.
+    """
+    rule = Rule.CHECKED if checked and settings.mode == "free" else _RULES[settings.mode]
     # A refused proposal is not warm-started from, so it has to be good in one visit.
     steps = 1 if rule == Rule.FREE else 2 if rule == Rule.CHECKED else 3
     reached = sweep(x, tree, loss.costs(tree), rule, settings.penalty, steps)

@@ -64,13 +64,14 @@ def _sweep_trees(
     problem: Problem, loss: Additive, forest: Ensemble, reached: list[np.ndarray], recipe: Recipe, run: Run
 ) -> None:
     scores = summed_scores(forest, reached, loss.base())
+    # Under squared error, unchecked updates undo more than they gain, and the loss climbs pass by pass.
+    checked = not problem.n_classes
     for place, (tree, output) in enumerate(zip(forest.trees, forest.outputs, strict=True)):
         if run.out_of_time():
             return
         scores[:, columns_of(output)] -= tree.values[reached[place]]
-        reached[place] = improve(
-            problem.x, tree, loss.exact(scores, output, recipe.leaf_penalty), recipe.tree
-        )
+        exact = loss.exact(scores, output, recipe.leaf_penalty)
+        reached[place] = improve(problem.x, tree, exact, recipe.tree, checked)
         scores[:, columns_of(output)] += tree.values[reached[place]]
 
 

@@ -45,6 +45,13 @@ def test_guarded_fao_never_raises_its_stated_objective(n_classes, tree_per_class
     assert objectives[-1] < 0.98 * objectives[0]
 
 
+def test_free_passes_lower_the_objective_of_a_noisy_regression():
+    *_, forest = fao_passes(
+        problem(0), Recipe(TreeSettings(8, 0.01, 2), 5, learning_rate=0.2, passes=4), Run(0)
+    )
+    assert (np.diff(forest.curve) < 0).all()
+
+
 def test_the_joint_leaf_fit_is_ridge_regression_on_the_leaves():
     rows = problem(0)
     forest = boosting(rows, Recipe(TreeSettings(3, 0.1, 2), 3, learning_rate=0.3), Run(0))
