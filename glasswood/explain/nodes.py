@@ -1,5 +1,6 @@
 """What a node stands for: the training rows that it holds, told in the user's own columns."""
 
+import math
 from collections.abc import Iterable
 from typing import Literal
 
@@ -81,7 +82,9 @@ def _mark(model: StoredModel, trait: Trait, mean: float) -> Mark:
     name, shift = model.manifest.columns[feature.column].name, _short((mean - trait.mean) / trait.spread)
     here, overall = _short(mean), _short(trait.mean)
     if trait.kind == "value":
-        means = f"{in_own_units(feature, mean, 4)} against {in_own_units(feature, trait.mean, 4)} overall"
+        places = 2 - math.floor(math.log10(trait.spread))  # finer digits than these are noise
+        ours, everyone = (in_own_units(feature, round(value, places) + 0.0) for value in (mean, trait.mean))
+        means = f"{ours} against {everyone} overall"
         text = f"{feature.name} is {'high' if shift > 0 else 'low'}: {means}"
         return Mark(
             name, "value", here + feature.offset, overall + feature.offset, shift, text, field=feature.field

@@ -34,7 +34,7 @@ def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candida
     bagged = axis_first | {"depth": 16, "penalty": 3.0, "n_estimators": 60, "subsample": 0.65, "sweeps": 2}
     found = [
         Candidate("bagged threshold trees", "bagged-tao", bagged, 0.05),
-        Candidate("DTN-S", "dtn-s", {}, 0.14),
+        Candidate("DTN-S", "dtn-s", {}, 0.14, searches),
         Candidate("boosted threshold trees", "gb-tao", boosted, 0.08, searches),
         Candidate("oblique FAO forest", "fao", {"mode": "free", "n_estimators": 5}, 0.2, searches),
     ]

@@ -16,9 +16,11 @@ from glasswood.parts.network.transition import Transition
 from glasswood.parts.terms import compute_terms
 from training.base.estimator import Limit, TableClassifier, number, one_of, optional, whole
 from training.base.job import Fit, Job
+from training.base.losses import loss_pieces
 from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.networks.module import Networks, network_answers, with_ones
+from training.networks.presets import for_a_noisy_table
 from training.networks.schedule import Judge, Schedule, descend
 from training.networks.stepper import Descent, Stepper, torch_device
 
@@ -86,7 +88,17 @@ class NetworkClassifier(TableClassifier):
         return bool(self._values()["early_stopping"])
 
     def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
-        return self._train(job, train, valid.sample(_MOST_JUDGED_ROWS, job.seed), {})
+        valid = valid.sample(_MOST_JUDGED_ROWS, job.seed)
+        fit = self._train(job, train, valid, {})
+        if fit.settings["stop_fraction"] == 1 or (self.l1, self.epochs) != (None, None) or job.out_of_time:
+            return fit
+        tamer = self._train(job, train, valid, for_a_noisy_table(len(train), fit.settings["epochs"]))
+
+        def loss(fit: Fit) -> float:
+            answers = network_answers(fit.part, job.features, valid.coded)
+            return float(loss_pieces(answers, valid, job.aim).mean())
+
+        return min(tamer, fit, key=loss)
 
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
         return self._train(job, rows, None, settings)

@@ -46,3 +46,8 @@ def default_training(n_rows: int, n_terms: int, n_edges: int) -> dict[str, Any]:
         "stop_fraction": 1.0,
         "calibrate": True,
     }
+
+
+def for_a_noisy_table(n_rows: int, overfitted_epochs: float) -> dict[str, Any]:
+    """A short schedule under a strong penalty, which beats a long one stopped at full speed."""
+    return {"epochs": float(f"{overfitted_epochs / 3:.3g}"), "l1": float(f"{min(n_rows / 3000, 3):.2g}")}

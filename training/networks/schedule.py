@@ -15,7 +15,7 @@ from training.networks.module import Networks
 from training.networks.stepper import STEPS_AT_ONCE, Stepper
 
 _CHECKS = 20
-_PATIENCE = 8
+_PATIENCE = 6
 _TIMED_STEPS = 5
 
 
