@@ -7,7 +7,7 @@ export ORT_DISABLE_TELEMETRY := 1
 .PHONY: serve test lint bench-setup models schemas
 
 serve: $(VENV)/.serves
-	$(BIN)/glasswood serve models
+	$(BIN)/glasswood serve models --default-model penguins
 
 test: $(VENV)/.develops
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -24,7 +24,7 @@ bench-setup: $(VENV)/.develops
 # Each example model gains a version, which becomes current.
 models: $(VENV)/.develops
 	$(BIN)/glasswood train models/penguins.csv --target species --out models/penguins \
-		--model dtn-s --set width=16 --set members=1 --device cpu
+		--model dtn-s --set width=16 --set depth=4 --set members=1 --device cpu
 
 schemas: $(VENV)/.serves
 	$(BIN)/python -m glasswood.store.schema > glasswood/schemas/model.schema.json
