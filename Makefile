@@ -25,9 +25,12 @@ bench-setup: $(VENV)/.develops
 models: $(VENV)/.develops
 	$(BIN)/glasswood train models/penguins.csv --target species --out models/penguins \
 		--model dtn-s --set width=16 --set depth=4 --set members=1 --device cpu
+	$(BIN)/glasswood train models/penguins.csv --target species --out models/penguins-fao \
+		--model fao --seed 0 --set n_forests=3 --set n_estimators=3 --set depth=3 --set mode=free
 
 schemas: $(VENV)/.serves
 	$(BIN)/python -m glasswood.store.schema > glasswood/schemas/model.schema.json
+	$(BIN)/python -m glasswood.parts.forest.format > glasswood/schemas/trees.schema.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -35,7 +35,7 @@ MNIST_FOREST: dict[str, Any] = {
     "depth": 6,
     "penalty": 1.5,
     "leaf_penalty": 1.0,
-    "passes": 4,
+    "passes": 3,
     "mode": "free",
     "scaling": "global",
     "calibrate": False,

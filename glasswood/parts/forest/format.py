@@ -1,5 +1,6 @@
 """The shape of trees.json. docs/tree-format.md explains it, and its JSON Schema is generated from here."""
 
+import json
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -73,3 +74,7 @@ class TreesFile(msgspec.Struct, forbid_unknown_fields=True):
 def schema() -> dict[str, Any]:
     """The content of glasswood/schemas/trees.schema.json."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(TreesFile)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=1, ensure_ascii=False))

@@ -1,5 +1,6 @@
 """A forest's splits in the user's own columns and units: `path` explanations, and a small tree's rules."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -118,8 +119,11 @@ class _Reading:
             return self._fact(terms[0], False) or "", self._fact(terms[0], True) or ""
         formula, shifts = self.formula(terms, weights)
         bound = f"{threshold - shifts + 0.0:.6g}"
-        if len(terms) == 1 and shifts:
-            formula, bound = self._names[terms[0]], f"{float(bound) + shifts:.15g}"
+        if len(terms) == 1 and (entry := self._entries[terms[0]]).kind in ("value", "log"):
+            # Alone, a number is compared as the user wrote it.
+            cut = threshold - shifts
+            cut = math.copysign(math.expm1(min(abs(cut), 700)), cut) if entry.kind == "log" else cut
+            formula, bound = self._names[terms[0]], f"{float(f'{cut:.6g}') + entry.offset:.15g}"
         return f"{formula} {signs[0]} {bound}", f"{formula} {signs[1]} {bound}"
 
 

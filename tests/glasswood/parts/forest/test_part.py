@@ -134,6 +134,13 @@ def test_a_lopsided_tree_is_not_padded():
     assert CpuRunner(graph, 1).run(coded(rows))["value"].tolist() == [0, 0, 1, 150, 200]
 
 
+@pytest.mark.parametrize(("cut", "text"), [(23.35, "a ≤ 23.35 → 0"), (-4, "a ≤ -4 → 0")])
+def test_a_split_on_one_logarithm_reads_as_the_plain_number(cut, text):
+    forest = chain(1) | {"terms": [{"column": "a", "kind": "log"}]}
+    forest["trees"][0]["nodes"][0]["threshold"] = np.sign(cut) * np.log1p(abs(cut))
+    assert loaded(forest).rules(FEATURES, ())[0] == text
+
+
 def test_rules_read_in_raw_units():
     forest = chain(2)
     forest["terms"] = [
