@@ -57,7 +57,7 @@ class _Batch:
     """
 
     def __init__(self, graph: ModelProto, size: int) -> None:
-        self._session = _open_session(graph, size)
+        self._session = _open_session(graph)
         self._binding = self._session.io_binding()
         self._inputs = {given.name: _on_device(given, size) for given in graph.graph.input}
         self._outputs = {output.name: _on_device(output, size) for output in graph.graph.output}
@@ -91,9 +91,8 @@ def _on_device(tensor: Any, rows: int) -> Any:
     )
 
 
-def _open_session(graph: ModelProto, rows: int) -> Any:
+def _open_session(graph: ModelProto) -> Any:
     options = session_options()
-    options.add_free_dimension_override_by_name("rows", rows)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     provider = {
         "use_tf32": "0",  # its rounding would send rows near a split to another leaf
