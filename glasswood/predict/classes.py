@@ -14,9 +14,10 @@ def label_text(label: Label) -> str:
 
 
 def label_array(classes: Sequence[Label]) -> np.ndarray:
-    """An array of the classes that keeps their type: bool, integer, float or, for text, object."""
+    """An array of the classes that keeps their type: bool, integer, float, or else object."""
     kinds = {type(label) for label in classes}
-    return np.array(classes, dtype=None if len(kinds) == 1 and str not in kinds else object)
+    too_large = any(isinstance(label, int) and not -(2**63) <= label < 2**63 for label in classes)
+    return np.array(classes, dtype=None if len(kinds) == 1 and str not in kinds and not too_large else object)
 
 
 def find_class(classes: Sequence[Label], given: object) -> int:

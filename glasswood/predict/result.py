@@ -86,6 +86,10 @@ class Result:
     def __len__(self) -> int:
         return len(self.answer)
 
+    def __getstate__(self) -> dict[str, object]:
+        """For pickling: the warnings are worded now, since the model and the cells stay behind."""
+        return vars(self) | {"warnings": self.warnings, "find_warnings": dict}
+
     @property
     def probabilities(self) -> np.ndarray | None:
         """[rows, classes]; None for a regression."""

@@ -65,7 +65,12 @@ def optional(limit: Limit) -> Limit:
     return either(limit, one_of(None))
 
 
-_SHARED_LIMITS = {"validation_fraction": number(0.01, 0.5), "calibrate": one_of(True, False)}
+_GENERATOR: Limit = "a RandomState", lambda value: isinstance(value, np.random.RandomState)
+_SHARED_LIMITS = {
+    "validation_fraction": number(0.01, 0.5),
+    "calibrate": one_of(True, False),
+    "random_state": optional(either(whole(0, 2**32 - 1), _GENERATOR)),
+}
 
 
 class TableEstimator(BaseEstimator, ABC):
@@ -78,6 +83,7 @@ class TableEstimator(BaseEstimator, ABC):
     - `settings_`: the parameters as settled on validation rows.
     - `curves_`: objectives by iteration; `loss_curve_` is the last fit's, on its training rows.
     - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
+      `extremes_`: each feature's least and greatest value, in all the rows.
     - `validation_`: the validation rows and the answers for them, or None.
     """
 
@@ -113,18 +119,18 @@ class TableEstimator(BaseEstimator, ABC):
         """Fit to an array, a pandas or polars frame, or an Arrow table. A group is held out whole."""
         table = inputs.checked_table(X, self)
         columns = infer_columns(table)
+        if not columns:
+            raise InputError("there are no columns to learn from")
         coded = Coder(columns, DEFAULT_MISSING).code(table)
         coded.raise_first()
         n_rows = len(coded.features)
         if n_rows == 0:
             raise InputError("there are no rows to learn from")
-        if groups is not None and np.shape(groups) != (n_rows,):
-            raise InputError(f"groups has shape {np.shape(groups)}, and there are {n_rows} rows")
         rows = Rows(
             coded.features,
             self.encode_targets(inputs.checked_targets(y, n_rows, self)),
             inputs.checked_weights(sample_weight, n_rows),
-            None if groups is None else np.asarray(groups),
+            None if groups is None else inputs.group_numbers(groups, n_rows),
         )
         self.fit_coded(columns, DEFAULT_MISSING, rows)
         name = getattr(y, "name", None)
@@ -190,10 +196,7 @@ class TableEstimator(BaseEstimator, ABC):
 
     def encode_targets(self, targets: np.ndarray) -> np.ndarray:
         """Targets as `Rows` holds them. A classifier learns `classes_` here."""
-        try:
-            return targets.astype(np.float64)
-        except ValueError as error:
-            raise InputError(f"a regression target must be numbers ({error})") from None
+        return inputs.target_values(targets)
 
     def answer_coded(self, coded: np.ndarray) -> np.ndarray:
         """[rows, outputs]: calibrated probabilities, or the one value."""
@@ -247,6 +250,7 @@ class TableEstimator(BaseEstimator, ABC):
             self.curves_ = fit.curves
         self.loss_curve_ = fit.curves.get("training", [])
         self.n_rows_ = len(rows)
+        self.extremes_ = np.column_stack([np.fmin.reduce(rows.coded), np.fmax.reduce(rows.coded)])
         self.rows_ = rows.sample(min(_KEPT_ROWS, _KEPT_CELLS // rows.coded.shape[1]), self.seed_)
 
     def _raw_answers(self, coded: np.ndarray) -> np.ndarray:
