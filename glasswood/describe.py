@@ -4,21 +4,25 @@ from typing import Any
 
 import msgspec
 
-from glasswood.columns.kinds import Column, DateColumn
+from glasswood.columns.kinds import Column, DateColumn, Feature
 from glasswood.explain.warnings import in_own_units
 from glasswood.predict.classes import label_text
+from glasswood.store.manifest import FeatureProfile
 from glasswood.store.stored import StoredModel
 
 
 def describe(model: StoredModel) -> dict[str, Any]:
     manifest, blend = model.manifest, model.blend
+    firsts: dict[int, tuple[Feature, FeatureProfile]] = {}
+    for feature, profile in zip(model.features, manifest.profiles.features, strict=True):
+        firsts.setdefault(feature.column, (feature, profile))
     return {
         "task": manifest.task,
         "target": manifest.target,
         "classes": list(manifest.classes),
         "positive": None if manifest.positive is None else manifest.classes[manifest.positive],
         "threshold": manifest.threshold,
-        "columns": [_column(model, place, column) for place, column in enumerate(manifest.columns)],
+        "columns": [_column(column, *firsts[place]) for place, column in enumerate(manifest.columns)],
         "missing": list(manifest.missing),
         "parts": [
             {
@@ -52,18 +56,14 @@ def example_row(model: StoredModel) -> dict[str, Any]:
     return {column["name"]: column["typical"] for column in describe(model)["columns"]}
 
 
-def _column(model: StoredModel, place: int, column: Column) -> dict[str, Any]:
-    first = next(index for index, feature in enumerate(model.features) if feature.column == place)
-    feature, profile = model.features[first], model.manifest.profiles.features[first]
+def _column(column: Column, feature: Feature, profile: FeatureProfile) -> dict[str, Any]:
     kind = column.__struct_config__.tag
     facts: dict[str, Any] = {"name": column.name, "kind": kind, "missing": profile.missing, "typical": None}
     if feature.categories is not None:
         values: list[Any] = [False, True] if kind == "boolean" else list(feature.categories)
         facts["categories"] = values
         if values:
-            facts["typical"] = max(zip(profile.frequencies, values, strict=False), key=lambda pair: pair[0])[
-                1
-            ]
+            facts["typical"] = values[max(range(len(values)), key=profile.frequencies.__getitem__)]
     elif profile.quantiles and feature.field in (None, "days"):
         for name, at in (("min", 0), ("typical", len(profile.quantiles) // 2), ("max", -1)):
             text = in_own_units(feature, profile.quantiles[at], 7)

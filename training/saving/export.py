@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ def decision_rule(
             found = f"there are {len(classes)}" if classes else "this is a regression"
             raise InputError(f"a positive class and a threshold need exactly two classes, and {found}")
         return None, None
-    if threshold is not None and not 0 <= threshold <= 1:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise InputError(f"the threshold must be from 0 to 1, got {quoted(threshold)}")
     place = int(shares[1] <= shares[0]) if positive is None else find_class(classes, positive)
     return place, 0.5 if threshold is None else float(threshold)
@@ -109,7 +110,7 @@ def _files(
             for weight, part in estimator.parts_
         ),
         calibrator=estimator.calibrator_,
-        profiles=profile_rows(features, rows, estimator.n_rows_, len(classes)),
+        profiles=profile_rows(features, rows, estimator.n_rows_, len(classes), estimator.extremes_),
         scores=scores,
         training=Provenance(
             type(estimator).__name__,

@@ -19,16 +19,23 @@ _WORKING_CELLS = 30_000_000
 _LEAST_ROWS = 5000
 
 
-def profile_rows(features: Sequence[Feature], rows: Rows, n_rows: int, n_classes: int) -> Profiles:
-    """Features count each row once, like the requests that they are compared with. Targets are weighted."""
+def profile_rows(
+    features: Sequence[Feature], rows: Rows, n_rows: int, n_classes: int, extremes: np.ndarray
+) -> Profiles:
+    """Features count each row once, like the requests that they are compared with. Targets are weighted.
+
+    `rows` may be a sample of the `n_rows`; `extremes` is each feature's least and greatest value in them all.
+    """
     profiles = tuple(
-        _profile_feature(feature, rows.coded[:, place]) for place, feature in enumerate(features)
+        _profile_feature(feature, rows.coded[:, place], extremes[place])
+        for place, feature in enumerate(features)
     )
-    target = np.average(_outcomes(rows, n_classes), axis=0, weights=rows.weights)
+    shares = rows.weights / rows.weights.sum()
+    target = np.bincount(rows.targets, shares, n_classes) if n_classes else np.array([shares @ rows.targets])
     return Profiles(n_rows, profiles, tuple(target.tolist()))
 
 
-def _profile_feature(feature: Feature, values: np.ndarray) -> FeatureProfile:
+def _profile_feature(feature: Feature, values: np.ndarray, extremes: np.ndarray) -> FeatureProfile:
     present = values[~np.isnan(values)]
     if feature.categories is not None:
         present = present[present != UNSEEN]
@@ -41,6 +48,7 @@ def _profile_feature(feature: Feature, values: np.ndarray) -> FeatureProfile:
         return FeatureProfile(1.0)
     present = np.sort(present)
     quantiles = np.quantile(present, np.linspace(0, 1, _QUANTILES), method="nearest")
+    quantiles[[0, -1]] = extremes
     below = np.searchsorted(present, quantiles, side="right") / len(present)
     return FeatureProfile(1 - len(present) / len(values), _short(quantiles), _short(below))
 
@@ -149,10 +157,15 @@ def _strongest(
     is_absence = (shifts < 0) & np.array([trait.kind != "value" for trait in traits])
     strength = np.abs(shifts) * np.where(is_absence, 0.75, 1)
     nodes = np.arange(len(shifts))
+    # Missing cells count as no shift, which ranks a sparse column fairly but must not dilute its mean.
+    flags = {trait.feature: place for place, trait in enumerate(traits) if trait.kind == "missing"}
+    flag_of = np.array([flags.get(trait.feature, -1) if trait.kind == "value" else -1 for trait in traits])
     marks, means = [], []
     for _ in range(_MARKS):
         best = strength.argmax(axis=1)
         marks.append(np.where(strength[nodes, best] >= _LEAST_SHIFT, best, -1))
-        means.append((mean[best] + shifts[nodes, best] * spread[best]).clip(-3e38, 3e38))
+        flag = flag_of[best]
+        present = np.where(flag < 0, 1, 1 - mean[flag] - shifts[nodes, flag] * spread[flag]).clip(1e-6)
+        means.append((mean[best] + shifts[nodes, best] * spread[best] / present).clip(-3e38, 3e38))
         strength[columns == columns[best][:, None]] = 0
     return np.column_stack(marks), np.column_stack(means)
