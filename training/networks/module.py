@@ -17,6 +17,8 @@ from glasswood.parts.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transit
 from glasswood.parts.terms import compute_terms
 from training.networks.spherical import SphericalFlow, SphericalShare
 
+_ANSWERED_AT_ONCE = 50_000
+
 
 class Layer(nn.Module):
     offsets: Tensor
@@ -123,7 +125,12 @@ class Networks(nn.Module):
 
 def network_answers(part: Part, features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
     assert isinstance(part, NetworkPart)
-    return Networks(part.transitions).probabilities(with_ones(compute_terms(part.terms, features, coded)))
+    networks = Networks(part.transitions)
+    # Terms can be ten times the size of the rows, so they are never all held.
+    slices = np.split(coded, range(_ANSWERED_AT_ONCE, len(coded), _ANSWERED_AT_ONCE))
+    return np.concatenate(
+        [networks.probabilities(with_ones(compute_terms(part.terms, features, rows))) for rows in slices]
+    )
 
 
 def with_ones(terms: np.ndarray, device: torch.device | str = "cpu") -> Tensor:

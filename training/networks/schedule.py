@@ -61,7 +61,7 @@ class Judge:
 def descend(job: Job, stepper: Stepper, schedule: Schedule, judge: Judge | None) -> list[float]:
     """Returns the training loss at each check. Under a deadline, the schedule is shortened to fit."""
     curve: list[float] = []
-    done = 0
+    done = kept_steps = 0
     with job.progress("Training" if judge is None else "Training and validating", _CHECKS) as advance:
         for check in range(1, _CHECKS + 1):
             fraction, total, start = min(check / _CHECKS, schedule.stop_fraction), 0.0, done
@@ -78,9 +78,13 @@ def descend(job: Job, stepper: Stepper, schedule: Schedule, judge: Judge | None)
                     raise InputError("training diverged; try a lower learning_rate")
                 if judge is not None:
                     judge.check(fraction)
+                    kept_steps = kept_steps if judge.setbacks else done
                 advance(f"loss {curve[-1]:.4f}")
             if judge is not None and judge.setbacks >= _PATIENCE:
                 break
+    if judge is not None and schedule.n_steps < schedule.asked_steps:
+        # A check's fraction was of the schedule as it stood then, and a refit takes it of the final one.
+        judge.kept_fraction = min(kept_steps / schedule.n_steps, schedule.stop_fraction)
     return curve
 
 
