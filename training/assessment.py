@@ -24,10 +24,11 @@ class Assessment:
     positive: int | None
     threshold: float | None
     scores: HeldOut | None = None
-    """None, like the rest, if the table was too small to spare any rows."""
+    """None, like the rest, if no rows could be spared."""
     rows: Rows | None = None
     answers: np.ndarray | None = None
     """For `rows`, from before the estimator learned from them."""
+    why_no_scores: str = ""
 
 
 def fit_and_assess(
@@ -58,7 +59,7 @@ def fit_and_assess(
     if not learned_all:
         estimator.refit(rows)
     if judged is None:
-        return Assessment(place, cut)
+        return Assessment(place, cut, why_no_scores=_why_none_held_out(rows))
     answers = estimator.answer_coded(judged.coded) if answers is None else answers
     metrics = score_answers(answers, judged.targets, judged.weights, positive=place, threshold=cut)
     method = _method(rows) if valid is None else "the validation file"
@@ -69,6 +70,15 @@ def _held_out(rows: Rows, seed: int) -> np.ndarray:
     held = held_out_mask(rows, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(rows)), seed)
     one_class_left = rows.has_classes and len(np.unique(rows.targets[~held])) < 2
     return np.zeros_like(held) if len(rows) < _FEWEST_ROWS or one_class_left else held
+
+
+def _why_none_held_out(rows: Rows) -> str:
+    option, keys = ("--group", rows.groups) if rows.times is None else ("--time", rows.times)
+    if keys is None or len(rows) < _FEWEST_ROWS:
+        return "There are too few rows to hold any out"
+    if (keys == keys[0]).all():
+        return f"The column of {option} is the same in every row"
+    return f"Holding rows out by {option} would leave only one class to learn from"
 
 
 def _method(rows: Rows) -> str:

@@ -1,8 +1,10 @@
 """Printing for commands. A user's text is shown as text: never as markup, never as terminal codes."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TextIO
 
 import click
 
@@ -55,5 +57,14 @@ def say_metrics(metrics: Mapping[str, float]) -> None:
 
 def _write(line: str, err: bool) -> None:
     # A console that cannot show a character gets its escape, not an exception.
-    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    click.echo(line.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    try:
+        click.echo(line.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    except BrokenPipeError:  # as under `| head`: nobody reads on, but a model must still be saved
+        discard(stream)
+
+
+def discard(stream: TextIO) -> None:
+    """Send whatever else is written to this stream nowhere, the flush at exit included."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

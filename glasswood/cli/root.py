@@ -1,13 +1,13 @@
 """The `glasswood` command. Subcommands come from entry points, and are imported only when used."""
 
-import os
 import sys
 from importlib.metadata import entry_points
+from typing import Any
 
 import click
 
 from glasswood import __version__
-from glasswood.cli.console import printable
+from glasswood.cli.console import discard, printable
 from glasswood.errors import GlasswoodError
 from glasswood.lazy import MissingExtraError, naming_extras
 
@@ -22,6 +22,13 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return next((entry.load() for entry in entry_points(group=_GROUP, name=cmd_name)), None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # as under `| head`; caught here, since click would exit with 1
+            discard(sys.stdout)
+            return 0
 
 
 @click.group(
@@ -42,9 +49,6 @@ def main(arguments: list[str] | None = None) -> None:
         status = _BAD_INPUT
     except click.Abort:
         status = _INTERRUPTED
-    except BrokenPipeError:  # as under `| head`; the flush at exit would fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
     except (GlasswoodError, MissingExtraError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         status = _BAD_INPUT

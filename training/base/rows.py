@@ -74,6 +74,8 @@ def held_out_mask(rows: Rows, fraction: float, seed: int) -> np.ndarray:
         order = rng.permutation(len(counts))
         if len(order) < 2:
             return np.zeros(len(rows), dtype=bool)
+        # A group far larger than is wanted goes last, or it could leave few rows to learn from.
+        order = order[np.argsort(np.maximum(counts[order], 2 * wanted), kind="stable")]
         taken = 1 + np.abs(np.cumsum(counts[order])[:-1] - wanted).argmin()
         return np.isin(group, order[:taken])
     mask = np.zeros(len(rows), dtype=bool)

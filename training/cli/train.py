@@ -8,6 +8,7 @@ import click
 
 from glasswood.cli.console import device_option, say, say_metrics, say_table
 from glasswood.cli.reading import reading_options, say_notes
+from glasswood.errors import InputError
 from glasswood.store.versions import check_writable
 from training.cli.cluster import spread_over
 from training.cli.table import say_dataset, table_options
@@ -99,6 +100,8 @@ def train(
     from training.columns.dataset import read_dataset
     from training.saving.export import export
 
+    if choices.group is not None and choices.time is not None:
+        raise InputError("--group and --time cannot be combined: the latest rows would split the groups")
     check_writable(out)
     if report is not None:
         _check_report(report, out, [data] if valid is None else [data, valid])
@@ -178,7 +181,7 @@ def _say_outcome(
         label = dataset.classes[assessment.positive]
         say(f"The positive class is {label!r}, from a probability of {assessment.threshold:.4g}.")
     if (scores := assessment.scores) is None:
-        say("There are too few rows to hold any out, so there are no scores.")
+        say(f"{assessment.why_no_scores}, so there are no scores.")
     else:
         say(f"Held-out scores ({scores.method}, {scores.rows:,} rows):")
         say_metrics(scores.metrics)

@@ -73,3 +73,10 @@ def test_the_graph_computes_the_terms_that_training_saw(scaling):
     np.testing.assert_allclose(CpuRunner(graph.build()).run(coded)["terms"], wanted, rtol=1e-6, atol=1e-6)
     assert np.isfinite(wanted).all()
     np.testing.assert_array_equal(wanted[0], wanted[1])  # unseen is rare where there is a pool, else missing
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_group_that_is_most_of_the_table_is_kept_to_learn_from(seed):
+    groups = np.repeat([0, 1, 2, 3], [70, 10, 10, 10])
+    held = held_out_mask(rows_of(np.arange(100) % 2, groups=groups), 0.2, seed)
+    assert 0 < held.sum() <= 20

@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -101,6 +104,8 @@ def test_inspect_tells_nodes_and_shows_control_characters_as_text(churn_csv, tmp
         ("penguins.csv", ["--set", "widht=3"], "did you mean 'width'"),
         ("penguins.csv", ["--set", "depth=deep"], "depth must be a whole number"),
         ("penguins.csv", ["--set", "depth"], "KEY=VALUE"),
+        ("penguins.csv", ["--set", "random_state=-1"], "random_state must be"),
+        ("penguins.csv", ["--group", "island", "--time", "body_mass_g"], "cannot be combined"),
         ("penguins.csv", ["--threshold", "0.3"], "exactly two classes"),
         ("penguins.csv", ["--metric", "auc"], "does not apply to 3 classes"),
         ("penguins.csv", ["--target", "sex", "--positive", "man"], "no class 'man'"),
@@ -116,3 +121,28 @@ def test_bad_input_gets_one_sentence_and_writes_nothing(data, flags, cause, tmp_
     ran = train(data, "m", *flags, target="species")
     assert ran.status == 2 and cause in ran.err and ran.err.count("\n") == 1
     assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["--group", "site"], "the same in every row"), (["--time", "day"], "only one class")],
+)
+def test_it_says_why_there_are_no_scores(flags, cause, tmp_path):
+    day = np.arange(60)
+    pd.DataFrame({"x": day % 7, "site": "a", "day": day, "churn": day > 52}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    ran = train(tmp_path / "t.csv", tmp_path / "m", *flags)
+    assert ran.status == 0 and cause in ran.out
+
+
+def test_a_reader_that_leaves_early_costs_neither_the_model_nor_the_status(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for arguments in (
+        ["train", PENGUINS_CSV, "--target", "species", "--model", "cart", "--out", tmp_path],
+        ["score", tmp_path, PENGUINS_CSV, "--out", "-"],
+    ):
+        assert subprocess.run([sys.executable, "-m", "glasswood", *arguments], stdout=writer).returncode == 0
+    os.close(writer)
+    assert glasswood.load(tmp_path).version == 1
