@@ -58,7 +58,7 @@ class Coder:
         """
         if is_rows(data):
             return self.code_rows(data, names=names, allow_absent=allow_absent, style=style)
-        frame = as_frame(data, names)
+        frame = as_frame(data, names, self.names)
         if frame.names is not None:
             places = self.bind(frame.names, allow_absent=allow_absent or frame.rows == frame.width == 0)
         elif frame.width == len(self.names):

@@ -33,9 +33,12 @@ def is_rows(data: object) -> bool:
     return isinstance(data, list | tuple) and (not data or isinstance(data[0], dict | list | tuple))
 
 
-def as_frame(data: Any, names: Sequence[str] | None = None) -> Frame:
-    """`names` name the columns of a table that has none of its own."""
+def as_frame(data: Any, names: Sequence[str] | None = None, wanted: Sequence[str] = ()) -> Frame:
+    """`names` name the columns of a table that has none of its own. `wanted` are a model's."""
     frame = _frame(data)
+    # pandas' default labels are names after all, to a model that learned from a selection of them.
+    if names is None and hasattr(data, "iloc") and wanted and all(name.isdecimal() for name in wanted):
+        names = [str(label) for label in data.columns]
     if names is None or frame.names is not None:
         return frame
     if len(names) != frame.width:

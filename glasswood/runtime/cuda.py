@@ -123,7 +123,7 @@ class CudaRunner:
         except Exception as error:  # onnxruntime's errors share no base class
             reason = " ".join(str(error).split())[-300:]
             raise DeviceError(
-                f"cannot run on CUDA ({reason}); the libraries come with `pip install 'glasswood[cuda]'`"
+                f"cannot run on CUDA ({reason}); the libraries come with the `cuda` extra"
             ) from None
         self._sizes = sorted(self._batches)
         self._check_against(cpu, sample)

@@ -16,7 +16,7 @@ from glasswood.parts.network.transition import Transition
 from glasswood.parts.terms import compute_terms
 from training.base.estimator import Limit, TableClassifier, number, one_of, optional, whole
 from training.base.job import Fit, Job
-from training.base.losses import loss_pieces
+from training.base.losses import clearly_worse, loss_pieces
 from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.networks.module import Networks, network_answers, with_ones
@@ -25,6 +25,7 @@ from training.networks.schedule import Judge, Schedule, descend
 from training.networks.stepper import Descent, Stepper, torch_device
 
 _MOST_JUDGED_ROWS = 5000
+_NOISY_LOSS = 0.25
 _MOST_RAMPS = 600
 
 
@@ -90,15 +91,18 @@ class NetworkClassifier(TableClassifier):
     def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
         valid = valid.sample(_MOST_JUDGED_ROWS, job.seed)
         fit = self._train(job, train, valid, {})
-        if fit.settings["stop_fraction"] == 1 or (self.l1, self.epochs) != (None, None) or job.out_of_time:
+        stopped = fit.settings["stop_fraction"] < 1
+        # With many idle columns it has memorised the rows by the first check, and never gets any worse.
+        memorised = fit.curves["validation"][-1] > max(2 * fit.curves["training"][-1], _NOISY_LOSS)
+        if not (stopped or memorised) or (self.l1, self.epochs) != (None, None):
             return fit
-        tamer = self._train(job, train, valid, for_a_noisy_table(len(train), fit.settings["epochs"]))
-
-        def loss(fit: Fit) -> float:
-            answers = network_answers(fit.part, job.features, valid.coded)
-            return float(loss_pieces(answers, valid, job.aim).mean())
-
-        return min(tamer, fit, key=loss)
+        tamer = for_a_noisy_table(len(train), fit.settings["epochs"])
+        fits = [fit, *(self._train(job, train, valid, settings) for settings in tamer if not job.out_of_time)]
+        pieces = [
+            loss_pieces(network_answers(f.part, job.features, valid.coded), valid, job.aim) for f in fits
+        ]
+        best = int(np.argmin([each.mean() for each in pieces]))
+        return fits[best] if stopped or clearly_worse(pieces[0], pieces[best]) else fit
 
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
         return self._train(job, rows, None, settings)

@@ -48,6 +48,7 @@ def default_training(n_rows: int, n_terms: int, n_edges: int) -> dict[str, Any]:
     }
 
 
-def for_a_noisy_table(n_rows: int, overfitted_epochs: float) -> dict[str, Any]:
-    """A short schedule under a strong penalty, which beats a long one stopped at full speed."""
-    return {"epochs": float(f"{overfitted_epochs / 3:.3g}"), "l1": float(f"{min(n_rows / 3000, 3):.2g}")}
+def for_a_noisy_table(n_rows: int, overfitted_epochs: float) -> list[dict[str, Any]]:
+    """Short schedules under strong penalties, which beat a long one that is stopped at full speed."""
+    epochs, mild = float(f"{overfitted_epochs / 3:.3g}"), min(n_rows / 3000, 2)
+    return [{"epochs": epochs, "l1": float(f"{l1:.2g}")} for l1 in (mild, 7 * mild)]

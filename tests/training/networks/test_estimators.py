@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -63,9 +64,9 @@ def test_it_learns_what_no_linear_model_can(estimator):
 
 def test_early_stopping_cuts_short_a_fit_to_noise():
     rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(400, 20)), rng.integers(0, 2, 400)
+    x, y = rng.normal(size=(2000, 40)), rng.integers(0, 2, 2000)
     settings = QUICK_DTN | {
-        "epochs": 400,
+        "epochs": 30,
         "l1": 0.0,
         "noise": 0.0,
         "learning_rate": 0.002,
@@ -73,6 +74,20 @@ def test_early_stopping_cuts_short_a_fit_to_noise():
     }
     estimator = DTNClassifier(**settings, validation_fraction=0.4).fit(x, y)
     assert estimator.settings_["stop_fraction"] < 0.5 and len(estimator.curves_["validation"]) < 20
+
+
+def test_a_noisy_table_gets_the_stronger_penalty():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 30))
+    y = x[:, 0] + rng.logistic(size=3000) > 0
+    estimator = DTNClassifier(width=8, depth=2, members=1, validation_fraction=0.4, random_state=0).fit(x, y)
+    assert estimator.settings_["l1"] > 0.1
+
+
+def test_numbered_columns_are_bound_by_their_numbers():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)))
+    estimator = DTNClassifier(**QUICK_DTN).fit(frame[[1, 0]], frame[0] > 0)
+    np.testing.assert_array_equal(estimator.predict_proba(frame), estimator.predict_proba(frame[[1, 0]]))
 
 
 def test_the_settled_settings_rebuild_the_model_with_no_search():
