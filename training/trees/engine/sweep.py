@@ -9,6 +9,9 @@ from training.trees.engine.kernel import dot, kernel
 from training.trees.engine.solver import solve
 from training.trees.engine.tree import LEAF, Tree, descend, partition, scores_at
 
+CACHED_BYTES = 4 * 2**20
+_WIDEST_SCATTERED_ROW = 128
+
 
 class Form(IntEnum):
     """How `Costs` gives the loss of row n at a leaf, up to a term that is the same at every leaf."""
@@ -49,7 +52,16 @@ class Rule(IntEnum):
 def sweep(x: np.ndarray, tree: Tree, costs: Costs, rule: Rule, penalty: float, steps: int) -> np.ndarray:
     """Update every split, children before parents, and return the leaf that each row then reaches."""
     costs = costs._replace(form=int(costs.form))
-    return _sweep(x, tree.left, tree.weights, tree.bias, costs, int(rule), float(penalty), steps)
+    options = int(rule), float(penalty), steps
+    if x.nbytes <= CACHED_BYTES or x.shape[1] > _WIDEST_SCATTERED_ROW:
+        return _sweep(x, tree.left, tree.weights, tree.bias, costs, *options)
+    # Short rows scattered over more than the cache cost a trip to memory at every level. In the order of
+    # their leaves, each node's rows lie together.
+    order = np.argsort(np.argsort(_children_first(tree.left))[tree.leaves(x)], kind="stable")
+    by_row = (array.take(order, axis=0) if len(array) else array for array in costs[2:])
+    costs, reached = Costs(costs.form, costs.leaf, *by_row), np.empty_like(order)
+    reached[order] = _sweep(x.take(order, axis=0), tree.left, tree.weights, tree.bias, costs, *options)
+    return reached
 
 
 @kernel

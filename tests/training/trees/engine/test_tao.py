@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from training.trees.engine import sweep
 from training.trees.engine.kernel import padded
 from training.trees.engine.losses import (
     CrossEntropy,
@@ -64,7 +65,11 @@ def leaves_by_numpy(tree, x):
 
 @pytest.mark.parametrize("penalty", [0.0, 0.1, 3.0])
 @pytest.mark.parametrize("name", LOSSES)
-def test_a_guarded_sweep_never_raises_the_objective(name, penalty):
+@pytest.mark.parametrize(
+    "cached_bytes", [sweep.CACHED_BYTES, 0], ids=["rows in place", "rows sorted by leaf"]
+)
+def test_a_guarded_sweep_never_raises_the_objective(name, penalty, cached_bytes, monkeypatch):
+    monkeypatch.setattr(sweep, "CACHED_BYTES", cached_bytes)
     loss, of_rows, of_leaves = LOSSES[name]
     tree, objectives = random_tree(X, 5, loss.outputs, seed=1), []
     loss.fit_leaves(tree, tree.leaves(X))
