@@ -12,11 +12,11 @@ import numpy as np
 from onnx import ModelProto
 
 from glasswood.graph.footprint import widest_row
-from glasswood.runtime.sessions import Outputs, joined_slices, ort, session_options
+from glasswood.runtime.sessions import Outputs, joined_slices, ort, output_layout, session_options
 
-_CACHED_NUMBERS = 128 * 1024
-_SLICE_ROWS = (64, 1024)
-_SLICES_PER_THREAD = 4  # fewer do not repay waking a thread
+_CACHED_NUMBERS = 256 * 1024
+_MOST_NUMBERS = 4 * 1024 * 1024
+_SLICE_ROWS = (256, 512)  # with fewer, each operator's overhead outweighs the cache
 
 
 @cache
@@ -43,11 +43,13 @@ class CpuRunner:
         self._session = ort.InferenceSession(
             graph.SerializeToString(), session_options(), providers=["CPUExecutionProvider"]
         )
-        self._names = [output.name for output in graph.graph.output]
+        self._layout = output_layout(graph)
+        self._names = list(self._layout)
         self._explains = len(graph.graph.input) > 1
         self._threads = threads or usable_cores()
-        fitting = _CACHED_NUMBERS // widest_row(graph)
-        self._slice_rows = min(max(fitting - fitting % 64, _SLICE_ROWS[0]), _SLICE_ROWS[1])
+        width = widest_row(graph)
+        rows = min(max(_CACHED_NUMBERS // width, _SLICE_ROWS[0]), _SLICE_ROWS[1], _MOST_NUMBERS // width)
+        self._slice_rows = max(rows - rows % 64, 64)
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
         fixed = {"explained": np.array([explained], dtype=np.int64)} if self._explains else {}
@@ -57,7 +59,7 @@ class CpuRunner:
                 zip(self._names, self._session.run(self._names, {"features": rows, **fixed}), strict=True)
             )
 
-        return joined_slices(run_slice, coded, self._slice_rows, self._spread)
+        return joined_slices(run_slice, coded, self._layout, self._slice_rows, self._spread)
 
     def _spread(self, fill: Callable[[int], None], starts: range) -> None:
         waiting = iter(starts)  # shared: each thread takes the next slice when it is free
@@ -66,7 +68,7 @@ class CpuRunner:
             for start in waiting:
                 fill(start)
 
-        n_helpers = min(self._threads, len(starts) // _SLICES_PER_THREAD) - 1
+        n_helpers = min(self._threads, len(starts)) - 1
         helpers = [_helpers(os.getpid()).submit(work) for _ in range(n_helpers)]
         work()
         for helper in helpers:

@@ -10,11 +10,19 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, helper
+from onnx import ModelProto, ValueInfoProto
 
 from glasswood.errors import DeviceError
 from glasswood.graph.footprint import widest_row
-from glasswood.runtime.sessions import Outputs, Runner, joined_slices, ort, session_options
+from glasswood.runtime.sessions import (
+    Outputs,
+    Runner,
+    joined_slices,
+    ort,
+    output_layout,
+    session_options,
+    tensor_layout,
+)
 
 _PROVIDER = "CUDAExecutionProvider"
 _BATCH_SIZES = (256, 2048, 16384, 65536)
@@ -83,12 +91,8 @@ class _Batch:
         return {name: value.numpy()[:count] for name, value in self._outputs.items()}
 
 
-def _on_device(tensor: Any, rows: int) -> Any:
-    kind = tensor.type.tensor_type
-    shape = [dim.dim_value or rows for dim in kind.shape.dim]
-    return ort.OrtValue.ortvalue_from_shape_and_type(
-        shape, helper.tensor_dtype_to_np_dtype(kind.elem_type), "cuda", 0
-    )
+def _on_device(tensor: ValueInfoProto, rows: int) -> Any:
+    return ort.OrtValue.ortvalue_from_shape_and_type(*tensor_layout(tensor, rows), "cuda", 0)
 
 
 def _open_session(graph: ModelProto) -> Any:
@@ -125,7 +129,7 @@ class CudaRunner:
             raise DeviceError(
                 f"cannot run on CUDA ({reason}); the libraries come with the `cuda` extra"
             ) from None
-        self._sizes = sorted(self._batches)
+        self._sizes, self._layout = sorted(self._batches), output_layout(graph)
         self._check_against(cpu, sample)
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
@@ -133,7 +137,7 @@ class CudaRunner:
             size = next(size for size in self._sizes if size >= len(rows))
             return _owner().submit(self._batches[size].run, rows, explained).result()
 
-        return joined_slices(run_slice, np.ascontiguousarray(coded), self._sizes[-1])
+        return joined_slices(run_slice, np.ascontiguousarray(coded), self._layout, self._sizes[-1])
 
     def _check_against(self, cpu: Runner, sample: np.ndarray) -> None:
         """A replay that has gone wrong raises nothing, so each one is held against the CPU."""

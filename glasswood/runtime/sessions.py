@@ -5,13 +5,14 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
+from onnx import ModelProto, ValueInfoProto, helper
 
 # Read at import. Glasswood sends nothing anywhere.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime as ort
 
-__all__ = ["Outputs", "Runner", "joined_slices", "ort", "session_options"]
+__all__ = ["Outputs", "Runner", "joined_slices", "ort", "output_layout", "session_options", "tensor_layout"]
 
 Outputs = dict[str, np.ndarray]
 """A graph's outputs by name, each with rows on its first axis."""
@@ -30,22 +31,30 @@ def session_options() -> Any:
     return options
 
 
+def output_layout(graph: ModelProto) -> Outputs:
+    """The graph's outputs for no rows."""
+    return {output.name: np.empty(*tensor_layout(output, 0)) for output in graph.graph.output}
+
+
+def tensor_layout(tensor: ValueInfoProto, rows: int) -> tuple[list[int], np.dtype]:
+    kind = tensor.type.tensor_type
+    return [dim.dim_value or rows for dim in kind.shape.dim], helper.tensor_dtype_to_np_dtype(kind.elem_type)
+
+
 def joined_slices(
     run: Callable[[np.ndarray], Outputs],
     coded: np.ndarray,
+    layout: Outputs,
     slice_rows: int,
     spread: Callable[[Callable[[int], None], range], None] | None = None,
 ) -> Outputs:
-    """Run at most `slice_rows` at a time. `spread` may do the slices after the first in any order."""
-    if len(coded) == 0:
-        return {name: array[:0] for name, array in run(np.zeros((1, coded.shape[1]), np.float32)).items()}
-    first = run(coded[:slice_rows])
-    if len(coded) <= slice_rows:
-        return first
-    joined = {name: np.empty((len(coded), *array.shape[1:]), array.dtype) for name, array in first.items()}
+    """Run at most `slice_rows` at a time. `spread` may do the slices in any order."""
+    if 0 < len(coded) <= slice_rows:
+        return run(coded)
+    joined = {name: np.empty((len(coded), *array.shape[1:]), array.dtype) for name, array in layout.items()}
 
     def fill(start: int) -> None:
-        for name, array in (run(coded[start : start + slice_rows]) if start else first).items():
+        for name, array in run(coded[start : start + slice_rows]).items():
             joined[name][start : start + slice_rows] = array
 
     starts = range(0, len(coded), slice_rows)

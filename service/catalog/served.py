@@ -9,6 +9,7 @@ from service.monitoring.meters import ModelMeters
 from service.oip.outputs import Output, outputs_of
 from service.predict.batching import Batcher
 from service.predict.json_output import JsonWriter
+from service.predict.number_rows import NumberRows
 from service.predict.plans import Planner
 
 
@@ -20,6 +21,7 @@ class Served:
     meters: ModelMeters
     batcher: Batcher
     planner: Planner
+    numbers: NumberRows
     json: JsonWriter
     outputs: dict[str, Output]
     drift: DriftWatch
@@ -31,6 +33,7 @@ class Served:
             meters,
             Batcher(model, meters),
             Planner(model),
+            NumberRows(model),
             JsonWriter(model),
             outputs_of(model),
             DriftWatch(model),

@@ -57,12 +57,23 @@ class JsonWriter:
             template += b',"path":%b'
             fields.append([msgspec.json.encode(routes) for routes in result.path])
 
-        rows = list(map((template + b"}").__mod__, zip(*fields, strict=True)))
+        # One flat list, joined once: each row is its literals with its fields in the gaps between them.
+        stride = 2 * len(fields) + 1
+        one_row = [b""] * stride
+        one_row[::2] = (b"," + template + b"}").split(b"%b")
+        texts = one_row * len(result)
+        for gap, field in enumerate(fields):
+            texts[2 * gap + 1 :: stride] = field
         for row, warnings in result.warnings.items():
-            rows[row] = b'%b,"warnings":%b}' % (rows[row][:-1], msgspec.json.encode(warnings))
+            last = (row + 1) * stride - 1
+            texts[last] = b'%b,"warnings":%b}' % (texts[last][:-1], msgspec.json.encode(warnings))
         for row, problems in result.errors.items():
-            rows[row] = _bad_row(problems, first_row + row)
-        return b",".join([b"", *rows] if first_row else rows)
+            texts[row * stride : (row + 1) * stride] = [b"," + _bad_row(problems, first_row + row)] + [
+                b""
+            ] * (stride - 1)
+        if not first_row:
+            texts[0] = texts[0][1:]
+        return b"".join(texts)
 
     def _answers(self, result: Result) -> tuple[bytes, Fields]:
         if not self._labels:

@@ -37,7 +37,7 @@ def default_training(n_rows: int, n_terms: int, n_edges: int) -> dict[str, Any]:
     return {
         "ramps": 8,
         "epochs": float(f"{epochs:.3g}"),
-        "batch_size": 256 if epochs * n_rows > 600_000 else batch_size,
+        "batch_size": 256 if epochs * n_rows > 250_000 else batch_size,
         "learning_rate": 0.02,
         "schedule": "cosine",
         "l1": 0.01,

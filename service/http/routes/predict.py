@@ -12,6 +12,7 @@ from glasswood.errors import InputError, quoted
 from glasswood.predict.options import MOST_REFERENCE_ROWS
 from service.catalog.served import Served
 from service.http.exchange import SMALL_BYTES, Exchange, Predicting, Reply
+from service.predict.number_rows import read_envelope
 from service.predict.plans import SMALL_CELLS, Plan
 from service.predict.request import Asked, JsonRequest, parse_json, parse_table_query
 from service.refusals import Refusal, bad_request
@@ -22,6 +23,8 @@ TABLE_TYPES = ("text/csv", "text/tab-separated-values", ARROW, "application/vnd.
 # `curl -d` and `fetch` call any body one of the last two.
 _JSON_TYPES = ("application/json", "", "application/x-www-form-urlencoded", "text/plain")
 _CHARSET = re.compile(rb'charset="?([\w-]+)', re.IGNORECASE)
+_MOST_QUICK_BYTES = 1 << 20
+_QUICK_BYTES_ON_THE_LOOP = 1 << 18  # about a millisecond
 _ARROW_HEADERS = ((b"content-type", ARROW.encode()),)
 
 
@@ -48,6 +51,14 @@ async def predict(exchange: Exchange, body: bytes) -> Reply:
 async def _read_json(exchange: Exchange, body: bytes) -> tuple[Served, Coded, Plan]:
     worker, started = exchange.worker, perf_counter()
     query, max_rows = exchange.scope["query_string"], worker.settings.max_rows
+    if SMALL_BYTES < len(body) <= _MOST_QUICK_BYTES and not query and (envelope := read_envelope(body)):
+        served = await _find_model(exchange, envelope)
+        numbers = await exchange.do(len(body) <= _QUICK_BYTES_ON_THE_LOOP, served.numbers.read, envelope.rows)
+        if numbers is not None:
+            worker.engine.check_rows(served.model, len(numbers))
+            plan, coded = served.planner.plan(envelope), served.model.coder.code(numbers)
+            served.meters.decode.observe(perf_counter() - started)
+            return served, coded, plan
     request = await exchange.do(len(body) <= SMALL_BYTES, parse_json, body, query, max_rows)
     served = await _find_model(exchange, request)
     worker.engine.check_rows(served.model, len(request.rows))
