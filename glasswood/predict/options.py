@@ -17,7 +17,7 @@ Explanation = Literal["layers", "path", "contributions", "scores"]
 EXPLANATIONS: tuple[Explanation, ...] = get_args(Explanation)
 OnError = Literal["fail", "row"]
 
-DEFAULT_EFFORT = 16
+DEFAULT_EFFORT = 32
 MOST_EFFORT = 4096
 MOST_REFERENCE_ROWS = 1000
 
