@@ -43,7 +43,7 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
     "--out", required=True, metavar="DIR", type=click.Path(path_type=Path), help="The model's folder."
 )
 @table_options
-@click.option("--model", type=click.Choice(MODEL_NAMES), default="dtn-s", show_default=True)
+@click.option("--model", type=click.Choice(MODEL_NAMES), help="[default: dtn-s, or fao for a regression]")
 @click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="An estimator parameter. Repeatable."
 )
@@ -77,7 +77,7 @@ def train(
     data: str,
     out: Path,
     choices: "Choices",
-    model: str,
+    model: str | None,
     assignments: tuple[str, ...],
     time_limit: float | None,
     max_latency: float | None,
@@ -113,6 +113,7 @@ def train(
     # A scheduler's request to stop is treated as Ctrl-C is: auto then saves its best so far.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     dataset = read_dataset(data, reading, choices)
+    model = model or ("fao" if dataset.task == "regression" else "dtn-s")
     estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
     say_dataset(dataset)
     valid_rows = None

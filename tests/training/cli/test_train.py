@@ -146,3 +146,15 @@ def test_a_reader_that_leaves_early_costs_neither_the_model_nor_the_status(tmp_p
         assert subprocess.run([sys.executable, "-m", "glasswood", *arguments], stdout=writer).returncode == 0
     os.close(writer)
     assert glasswood.load(tmp_path).version == 1
+
+
+def test_a_regression_needs_no_model_flag(tmp_path):
+    quick = [
+        "--set=n_forests=2",
+        "--set=depth=2",
+        "--set=penalty=1",
+        "--set=leaf_penalty=1",
+        "--set=mode=free",
+    ]
+    ran = run_glasswood("train", PENGUINS_CSV, "--target", "bill_length_mm", "--out", tmp_path / "m", *quick)
+    assert ran.status == 0 and facts(tmp_path / "m")["scores"]["metrics"]["r2"] > 0.5
