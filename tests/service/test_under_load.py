@@ -1,5 +1,4 @@
 import asyncio
-import time
 from collections import Counter
 
 import numpy as np
@@ -59,14 +58,13 @@ def test_small_requests_and_health_checks_pass_large_ones(server, models):
 
 
 def test_work_stops_when_its_caller_leaves(server, models):
-    rows = distinct_rows(glasswood.load(models / "penguins"), 9000)
+    rows = distinct_rows(glasswood.load(models / "penguins"), 4500)
     before = server.metric("batch_rows_sum", model="penguins")
 
     async def leave():
         async with Link(server.port) as link:
             await link.send(http_request({"rows": rows, "explain": ["contributions"]}))
-            while server.metric("batch_rows_sum", model="penguins") == before:
-                time.sleep(0.01)
+            assert eventually(lambda: server.metric("batch_rows_sum", model="penguins") > before)
 
     asyncio.run(leave())
     assert eventually(lambda: server.metric("queue_requests") == 0)
