@@ -125,12 +125,12 @@ class Networks(nn.Module):
 
 def network_answers(part: Part, features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
     assert isinstance(part, NetworkPart)
-    networks = Networks(part.transitions)
+    # In float32 the last digit would depend on a row's place in the batch.
+    networks = Networks(part.transitions).double()
     # Terms can be ten times the size of the rows, so they are never all held.
     slices = np.split(coded, range(_ANSWERED_AT_ONCE, len(coded), _ANSWERED_AT_ONCE))
-    return np.concatenate(
-        [networks.probabilities(with_ones(compute_terms(part.terms, features, rows))) for rows in slices]
-    )
+    terms = (compute_terms(part.terms, features, rows) for rows in slices)
+    return np.concatenate([networks.probabilities(with_ones(some).double()) for some in terms])
 
 
 def with_ones(terms: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
