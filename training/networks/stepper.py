@@ -22,8 +22,6 @@ class Descent:
     """Times Σ|w|, beside the loss summed over all rows."""
     noise: float = 0.0
     """The standard deviation of noise added to each term."""
-    dropout: float = 0.0
-    beta2: float = 0.999
 
 
 def torch_device(asked: str) -> torch.device:
@@ -42,9 +40,8 @@ class Stepper:
         weights: np.ndarray,
         descent: Descent,
         seed: int,
-        most_steps: int = STEPS_AT_ONCE,
     ) -> None:
-        """`rows` is [rows, terms + 1] on the networks' device; one `run` takes up to `most_steps`."""
+        """`rows` is [rows, terms + 1] on the networks' device; one `run` takes up to `STEPS_AT_ONCE`."""
         device = rows.device
         self._networks, self._rows, self._descent = networks, rows, descent
         self._classes = torch.as_tensor(classes, device=device)
@@ -53,27 +50,24 @@ class Stepper:
         self._generator = torch.Generator(device).manual_seed(seed)
         self._waiting = np.empty(0, np.int64)
         # A step reads its batch and its rate from these, by a counter, so that a replay needs no input.
-        self._batches = torch.zeros((most_steps, descent.batch_size), dtype=torch.int64, device=device)
-        self._rates = torch.zeros(most_steps, device=device)
+        self._batches = torch.zeros((STEPS_AT_ONCE, descent.batch_size), dtype=torch.int64, device=device)
+        self._rates = torch.zeros(STEPS_AT_ONCE, device=device)
         self._counter = torch.zeros(1, dtype=torch.int64, device=device)
         self._rate, self._loss = torch.zeros((), device=device), torch.zeros((), device=device)
         self._parameters = list(networks.parameters())
         self._penalties = [self._all_but_bias(p.shape[-1], descent.l1 / len(rows)) for p in self._parameters]
         self._noise = self._all_but_bias(rows.shape[1], descent.noise)
-        self._dropout = self._all_but_bias(rows.shape[1], descent.dropout)
-        self._adam = torch.optim.Adam(
-            self._parameters, self._rate, (0.9, descent.beta2), fused=True, capturable=rows.is_cuda
-        )
+        self._adam = torch.optim.Adam(self._parameters, self._rate, fused=True, capturable=rows.is_cuda)
         self._advance = self._captured_step().replay if rows.is_cuda else self._step
 
     def run(self, rates: np.ndarray) -> float:
         """One step at each of these learning rates. Returns the members' mean log loss over the batches."""
-        self.prepare(rates)
+        self._prepare(rates)
         for _ in rates:
             self._advance()
         return float(self._loss) / len(rates)
 
-    def prepare(self, rates: np.ndarray) -> None:
+    def _prepare(self, rates: np.ndarray) -> None:
         needed = len(rates) * self._descent.batch_size
         epochs = -(-max(needed - len(self._waiting), 0) // len(self._rows))
         order = np.concatenate(
@@ -95,10 +89,6 @@ class Stepper:
         inputs = self._rows.index_select(0, batch)
         if self._descent.noise:
             inputs.addcmul_(torch.empty_like(inputs).normal_(generator=self._generator), self._noise)
-        if self._descent.dropout:
-            inputs *= (torch.empty_like(inputs).uniform_(generator=self._generator) >= self._dropout) / (
-                1 - self._dropout
-            )
         likelihood = self._networks.likelihood(inputs.T, self._classes.index_select(0, batch))
         losses = -(likelihood + _LEAST_LIKELIHOOD).log() @ self._weights.index_select(0, batch) / len(batch)
         self._adam.zero_grad()
