@@ -6,6 +6,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
 
+pytest_plugins = ["tests.support.fuzzing"]
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):

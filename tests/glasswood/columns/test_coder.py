@@ -172,7 +172,7 @@ def test_a_doubtful_date_is_refused():
 
 
 @given(st.datetimes(datetime(1700, 1, 1), datetime(2200, 1, 1)))
-@settings(deadline=None, max_examples=50)
+@settings(max_examples=50)
 def test_calendar_fields_agree_with_python(moment):
     coder = Coder([DateColumn("a", ("month", "day", "weekday", "hour"))], ())
     hour = (moment - datetime(moment.year, moment.month, moment.day)) / timedelta(hours=1)
@@ -207,7 +207,7 @@ TEXTS = st.one_of(
     ),
     st.sampled_from([DEFAULT_MISSING, ("7",)]),
 )
-@settings(deadline=None, max_examples=600)
+@settings(max_examples=600)
 def test_arrow_and_json_read_any_text_alike(cells, column, style, missing):
     coder = Coder([column], missing)
     by_json = coder.code_rows([[cell] for cell in cells], style=style)

@@ -154,7 +154,7 @@ def test_current_may_be_saved_by_a_windows_editor(version):
 ODD_VALUES = [None, True, -1, 0, 1, 2**70, 0.5, -1e308, 1e39, "", "number", "date", [], [0], [""], {}]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=150)
 @given(st.data())
 def test_any_one_change_to_the_manifest_is_refused_or_harmless(pristine, tmp_path_factory, data):
     version = tmp_path_factory.getbasetemp() / "mutated"

@@ -120,7 +120,7 @@ def test_a_stray_quote_never_swallows_rows(rest):
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.integers(8, 40),
 )
-@settings(deadline=None, max_examples=300)
+@settings(max_examples=300)
 def test_any_cells_survive_any_chunking(rows, line_end, chunk):
     rows = [["p", "q", "r"], *([f"k{cell}" for cell in row] for row in rows)]
     file = io.StringIO()

@@ -32,7 +32,7 @@ PLANS = {
     "sparse": {"_sparse_cost": lambda *sizes: 0},
     "mixed": {"_dense_cost": lambda *sizes: 2},
 }
-quick = settings(deadline=None, derandomize=True, max_examples=60)
+quick = settings(max_examples=60)
 
 
 def loaded(forest):
