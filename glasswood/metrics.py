@@ -4,12 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-LOWER_IS_BETTER = frozenset({"log_loss", "calibration_error", "rmse", "mae"})
-CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy")
-"""With the next two, the metrics that training can aim for."""
-TWO_CLASS_METRICS = ("auc", "pr_auc", "f1")
-VALUE_METRICS = ("rmse", "mae", "r2")
-
 _CALIBRATION_BINS = 15
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 

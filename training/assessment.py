@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from glasswood.errors import InputError
-from glasswood.metrics import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRICS, best_threshold, score_answers
+from glasswood.metric_names import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRICS
+from glasswood.metrics import best_threshold, score_answers
 from glasswood.store.manifest import HeldOut
 from training.base.estimator import TableEstimator
 from training.base.job import Aim

@@ -75,7 +75,7 @@ def _measure(model: "Model", rows: "Labelled", threshold: float | None) -> dict[
         ),
     }
     if model.classes:
-        report["classes"] = _by_class(model, rows, result.label_numbers)
+        report["by_class"] = _by_class(model, rows, result.label_numbers)
     if positive is not None:
         table = threshold_table(result.answer[:, positive], rows.targets == positive, rows.weights)
         report |= {"positive": model.classes[positive], "threshold": threshold, "thresholds": table}
@@ -105,11 +105,11 @@ def _say_report(report: dict[str, Any]) -> None:
         count = report["rows_with_warnings"]
         say(f"Rows with an unseen category or a number far outside the training range: {count:,}")
     say_metrics(report["metrics"])
-    if "classes" in report:
+    if "by_class" in report:
         say()
         lines = (
             (c["label"], f"{c['rows']:,}", _share(c["precision"]), _share(c["recall"]))
-            for c in report["classes"]
+            for c in report["by_class"]
         )
         say_table(("class", "rows", "precision", "recall"), lines)
     if "thresholds" in report:

@@ -5,12 +5,19 @@ A column is one feature; a date is one for each of its calendar fields. NaN mean
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+from msgspec import Meta
 
 Label = bool | int | float | str
 DateField = Literal["days", "month", "day", "weekday", "hour"]
+
+FLOAT32_MAX = 3.4028234663852886e38
+_ROUNDS_FINITE = 3.4028235677973362e38  # the greatest double that rounds to a finite float32
+Single = Annotated[float, Meta(ge=-_ROUNDS_FINITE, le=_ROUNDS_FINITE, description="A finite float32.")]
+Positive = Annotated[float, Meta(ge=1e-37, le=_ROUNDS_FINITE, description="A positive, finite float32.")]
+_Offset = Annotated[float, Meta(ge=-1e30, le=1e30)]  # too small to carry a coded number out of float32
 
 DEFAULT_MISSING = ("NA", "N/A", "NaN", "null", "?", "#N/A")
 """Text that means missing, besides an empty cell."""
@@ -22,14 +29,14 @@ UNSEEN = -2
 """The code of a category that training never saw. It counts as rare if the column pools any, else missing."""
 
 
-class _Column(msgspec.Struct, frozen=True, tag_field="kind"):
+class _Column(msgspec.Struct, frozen=True, tag_field="kind", forbid_unknown_fields=True):
     name: str
 
 
 class NumberColumn(_Column, frozen=True, tag="number"):
     """Coded as the number less `offset`, subtracted in float64 so that large values keep their digits."""
 
-    offset: float = 0.0
+    offset: _Offset = 0.0
 
 
 class CategoryColumn(_Column, frozen=True, tag="category"):
@@ -50,8 +57,8 @@ class DateColumn(_Column, frozen=True, tag="date"):
     `weekday` 0 (Monday) to 6; `hour` 0 to 24 with the fraction.
     """
 
-    fields: tuple[DateField, ...]
-    offset: float = 0.0
+    fields: Annotated[tuple[DateField, ...], Meta(min_length=1)]
+    offset: _Offset = 0.0
 
 
 Column = NumberColumn | CategoryColumn | BooleanColumn | DateColumn

@@ -1,11 +1,15 @@
-"""The shape of model.json. Its JSON Schema is generated from these classes."""
+"""The shape of model.json. Its JSON Schema is generated from these classes.
+
+What decides an answer is required, and takes no unknown field. Elsewhere a reader skips what it does not
+know, so a later release can add notes without raising the format version.
+"""
 
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from glasswood.columns.kinds import Column, Label
+from glasswood.columns.kinds import Column, Label, Single
 
 FORMAT_VERSION = 1
 
@@ -13,7 +17,7 @@ Task = Literal["classification", "regression"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
-class Calibrator(msgspec.Struct, frozen=True):
+class Calibrator(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Each probability p becomes (p + floor) ^ power · exp(bias), and the row is normalised again."""
 
     power: Annotated[float, Meta(gt=0, le=1e4)]
@@ -21,7 +25,7 @@ class Calibrator(msgspec.Struct, frozen=True):
     bias: tuple[Annotated[float, Meta(ge=-1e4, le=1e4)], ...]
 
 
-class PartEntry(msgspec.Struct, frozen=True):
+class PartEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The next part in the file of its kind: network.npz or trees.json. The weights sum to 1."""
 
     kind: Literal["network", "forest"]
@@ -33,7 +37,7 @@ class FeatureProfile(msgspec.Struct, frozen=True, omit_defaults=True):
 
     missing: Share
     """The share of rows where it was missing."""
-    quantiles: tuple[float, ...] = ()
+    quantiles: tuple[Single, ...] = ()
     """For a number: evenly spaced, from the least value to the greatest."""
     below: tuple[Share, ...] = ()
     """For a number: the share of the present values that are at most each quantile."""
@@ -46,7 +50,7 @@ class Profiles(msgspec.Struct, frozen=True):
 
     rows: Annotated[int, Meta(ge=1)]
     features: tuple[FeatureProfile, ...]
-    target: tuple[float, ...]
+    target: tuple[Single, ...]
     """Each class's share of the rows, or the mean target."""
 
 
@@ -67,7 +71,7 @@ class HeldOut(msgspec.Struct, frozen=True):
 
     method: str
     rows: int
-    metrics: dict[str, float]
+    metrics: Annotated[dict[str, float], Meta(min_length=1)]
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -79,13 +83,13 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     columns: Annotated[tuple[Column, ...], Meta(min_length=1)]
     missing: tuple[str, ...]
     """Text that means missing, besides an empty cell."""
-    classes: tuple[Label, ...] = ()
-    positive: int | None = None
+    classes: tuple[Label, ...]
+    positive: int | None = msgspec.field(name="positive_index")
     """With two classes, the place of the positive one."""
-    threshold: Share | None = None
+    threshold: Share | None
     """With two classes, the label is the positive class where its probability is at least this."""
     parts: Annotated[tuple[PartEntry, ...], Meta(min_length=1)]
-    calibrator: Calibrator | None = None
+    calibrator: Calibrator | None
     profiles: Profiles
     scores: HeldOut | None = None
     training: Provenance

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from glasswood.columns.kinds import Feature, features_of
+from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, Feature, features_of
 from glasswood.errors import ModelError, quoted
 from glasswood.parts.base import Part
 from glasswood.parts.blend import Blend
@@ -127,6 +127,12 @@ def _naming(file: str) -> Iterator[None]:
         raise ModelError(str(error) if file in str(error) else f"{file}: {error}") from None
 
 
+def _entries(column: Column) -> tuple[str, ...]:
+    if isinstance(column, CategoryColumn):
+        return column.categories + column.rare
+    return column.fields if isinstance(column, DateColumn) else ()
+
+
 def _check_manifest(manifest: Manifest) -> None:
     """What the schema cannot say: that the fields agree with each other."""
     n_classes, features = len(manifest.classes), features_of(manifest.columns)
@@ -138,8 +144,10 @@ def _check_manifest(manifest: Manifest) -> None:
         ),
         "the classes must differ": len(set(manifest.classes)) == n_classes,
         "the columns' names must differ": len(set(names)) == len(names),
-        "a date needs a field": len({feature.column for feature in features}) == len(names),
-        "two classes, and only two, need `positive` and `threshold`": (
+        "a column's categories, or a date's fields, must differ": all(
+            len(set(entries)) == len(entries) for entries in map(_entries, manifest.columns)
+        ),
+        "two classes, and only two, need `positive_index` and `threshold`": (
             manifest.positive in (0, 1) and manifest.threshold is not None
             if n_classes == 2
             else manifest.positive is None and manifest.threshold is None
@@ -158,7 +166,6 @@ def _check_manifest(manifest: Manifest) -> None:
     for feature, profile in zip(features, profiles.features, strict=True):
         n_frequencies = 0 if feature.categories is None else len(feature.categories) + 1
         in_order = list(profile.quantiles) == sorted(profile.quantiles)
-        bounded = all(abs(quantile) < 3.4e38 for quantile in profile.quantiles)
         sizes_fit = len(profile.frequencies) == n_frequencies and len(profile.below) == len(profile.quantiles)
-        if not (in_order and bounded and sizes_fit):
+        if not (in_order and sizes_fit):
             raise ModelError(f"the profile of {quoted(feature.name)} does not fit its column")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from glasswood.errors import InputError
-from glasswood.metrics import LOWER_IS_BETTER
+from glasswood.metric_names import LOWER_IS_BETTER
 from training.auto.blending import Mix, choose_blend
 from training.auto.candidates import candidates
 from training.auto.leaderboard import Show, Standing

@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from glasswood.columns.kinds import Feature
-from glasswood.metrics import LOWER_IS_BETTER, score_answers
+from glasswood.metric_names import LOWER_IS_BETTER
+from glasswood.metrics import score_answers
 from glasswood.parts.base import Part
 from glasswood.parts.blend import Blend
 from training.base.rows import Rows

@@ -9,6 +9,7 @@ import click
 from glasswood.cli.console import device_option, say, say_metrics, say_table
 from glasswood.cli.reading import reading_options, say_notes
 from glasswood.errors import InputError
+from glasswood.metric_names import AIMS
 from glasswood.store.versions import check_writable
 from training.cli.cluster import spread_over
 from training.cli.table import say_dataset, table_options
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from training.assessment import Assessment
     from training.base.estimator import TableEstimator
     from training.columns.dataset import Choices, Dataset
-
-_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc", "pr_auc", "f1", "rmse", "mae", "r2")
 
 
 def _threshold(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -34,7 +33,7 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
         return None
     name = text.lower().replace("-", "_")
     name = {"logloss": "log_loss", "roc_auc": "auc"}.get(name, name)
-    return click.Choice(_METRICS).convert(name, option, context)
+    return click.Choice(AIMS).convert(name, option, context)
 
 
 @click.command()
@@ -59,9 +58,7 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option(
     "--valid", metavar="FILE", help="Report scores on this file, instead of holding rows out of DATA."
 )
-@click.option(
-    "--metric", callback=_metric, metavar="NAME", help=f"What choices aim for: {', '.join(_METRICS)}."
-)
+@click.option("--metric", callback=_metric, metavar="NAME", help=f"What choices aim for: {', '.join(AIMS)}.")
 @click.option("--positive", metavar="LABEL", help="The positive class of two.  [default: the rarer]")
 @click.option(
     "--threshold",

@@ -6,15 +6,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from glasswood.columns.kinds import DateField
+from glasswood.columns.kinds import DateField, Positive, Single
 from glasswood.parts.forest.leaves import Link
 
 FORMAT_VERSION = 1
 
-_LARGEST = 3.4028235677973362e38  # the greatest double that rounds to a finite float32
-
-Single = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST, description="A finite float32.")]
-Positive = Annotated[float, Meta(ge=1e-37, le=_LARGEST, description="A positive, finite float32.")]
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 
 

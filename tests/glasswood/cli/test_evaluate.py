@@ -32,7 +32,7 @@ def test_scores_agree_with_scikit_learn(run, churn, data):
     at_half = next(line for line in report["thresholds"] if line["threshold"] == 0.5)
     assert at_half["recall"] == pytest.approx(metrics.recall_score(LABELS, chance >= 0.5, **weighted))
     precision = metrics.precision_score(LABELS, chance >= 0.3, average=None, **weighted)
-    assert [line["precision"] for line in report["classes"]] == pytest.approx(precision)
+    assert [line["precision"] for line in report["by_class"]] == pytest.approx(precision)
 
 
 def test_the_printed_report(run, churn, data):
