@@ -21,7 +21,7 @@ RUN /opt/glasswood/bin/pip install --constraint constraints.txt '.[cuda]' \
     && /opt/glasswood/bin/pip uninstall --yes glasswood
 
 FROM libraries AS code
-COPY README.md ./
+COPY README.md LICENSE ./
 COPY glasswood glasswood
 COPY service service
 COPY training training

@@ -17,6 +17,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from glasswood.errors import GlasswoodError, InputError
+from service.http.connection import Connection
 from service.monitoring.logs import log_as_json
 from service.settings import Settings
 
@@ -110,6 +111,7 @@ def _config(app: Any, settings: Settings, *, factory: bool = False) -> uvicorn.C
         app,
         factory=factory,
         workers=settings.workers,
+        http=Connection,
         lifespan="on",
         ws="none",
         log_config=None,

@@ -1,11 +1,13 @@
 """`glasswood serve`."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from glasswood.errors import InputError
 from service.settings import Settings
 
 _COUNT = click.IntRange(min=1)
@@ -57,8 +59,12 @@ def serve(**options: Any) -> None:
     MODELS is ./models by default, and may also be one model's folder. New models and versions are picked up
     without a restart.
     """
-    if options["api_key"] is not None and not options["api_key"].strip():
-        raise click.BadParameter("it is empty", param_hint="--api-key")
+    # click takes an empty variable as unset, so a secret that failed to expand would leave the server open.
+    key = os.environ.get("GLASSWOOD_API_KEY") if options["api_key"] is None else options["api_key"]
+    if key is not None and not key.strip():
+        raise InputError(
+            "the API key is empty; to serve without one, leave out --api-key and GLASSWOOD_API_KEY"
+        )
 
     from service.launch import launch
 

@@ -20,8 +20,8 @@ from service.http.gate import Gate
 from service.http.openapi import OpenApi
 from service.http.routes import inference, models, operations, predict
 from service.monitoring.logs import log
+from service.page import calls as page_calls
 from service.page import routes as page
-from service.page import upload
 from service.refusals import Refusal, bad_request
 from service.settings import Settings
 from service.worker import Worker
@@ -61,7 +61,7 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={HTTPException: _refuse_route, RequestValidationError: _refuse_parameter},
     )
-    app.router.routes[:0] = [*predict.routes, *inference.routes, upload.route]
+    app.router.routes[:0] = [*predict.routes, *inference.routes, *page_calls.routes]
     for router in (models.router, operations.router, inference.router, page.router):
         app.include_router(router)
     needs_key = settings.api_key is not None
@@ -73,7 +73,7 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
             allow_origins=settings.cors_origin,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
-            expose_headers=["X-Request-ID", "Retry-After"],
+            expose_headers=["X-Request-ID", "Retry-After", "Inference-Header-Content-Length"],
         )
     return app
 

@@ -47,6 +47,7 @@ class Exchange:
         self.status = 0
         """0 until the answer has begun."""
         self.facts: dict[str, Any] = {}
+        self.is_trial = False
         self._ticket = Ticket(worker.admission)
         self._has_body = False
         self._hang_up: asyncio.Future[Message] | None = None

@@ -72,11 +72,16 @@ class Gate:
         worker.meters.count_request(route, facts.get("model", ""), status, seconds)
         if status >= 400 or (worker.settings.access_log and route not in _QUIET_PATHS):
             # The route's template and no query string: a caller may put anything in a URL.
-            fields = {"id": exchange.id.decode(), "method": exchange.scope["method"], "route": route}
+            fields = {
+                "request_id": exchange.id.decode(),
+                "method": exchange.scope["method"],
+                "route": route,
+                "status": status,
+                "duration_ms": round(seconds * 1000, 2),
+                **facts,
+            }
             level = "info" if status < 400 else "error" if status == 500 else "warning"
-            worker.request_log.add(
-                level, {**fields, "status": status, "ms": round(seconds * 1000, 2), **facts}
-            )
+            worker.request_log.add(level, fields)
 
 
 def _given_key(headers: dict[bytes, bytes]) -> bytes:
@@ -92,7 +97,7 @@ def _given_key(headers: dict[bytes, bytes]) -> bytes:
 def _error_reply(error: Exception, exchange: Exchange) -> Reply:
     request_id = exchange.id.decode()
     if not isinstance(error, Refusal | InputError):
-        log(logging.ERROR, "crash", "a request failed", error=error, id=request_id)
+        log(logging.ERROR, "crash", "a request failed", error=error, request_id=request_id)
         cause = f": {error}" if isinstance(error, GlasswoodError) else ""
         error = Refusal(
             500, "internal_error", f"the server failed{cause}; see request {request_id} in its log"

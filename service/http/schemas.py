@@ -64,6 +64,7 @@ class ErrorDetail(BaseModel):
     code: str
     row: int | None = None
     column: str | None = None
+    option: str | None = None
 
 
 class Error(Shape):
@@ -158,6 +159,15 @@ class Column(BaseModel):
     max: float | str | None = None
 
 
+class Part(BaseModel):
+    kind: str
+    weight: float
+    members: int
+    """How many networks or trees."""
+    summary: str
+    parameters: int
+
+
 class ModelDescription(ModelStatus):
     model_config = ConfigDict(extra="allow")
 
@@ -169,7 +179,7 @@ class ModelDescription(ModelStatus):
     columns: list[Column]
     missing: list[str]
     """Text that means missing."""
-    parts: list[dict[str, Any]]
+    parts: list[Part]
     layers: list[int]
     """How many nodes each layer has."""
     calibrated: bool

@@ -16,6 +16,15 @@ from service.monitoring.monitor import Snapshot, tallies
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _STAGES = ("decode", "queue", "run", "encode")
+_LAYER_GAUGES = (
+    ("psi", "psi", "Population stability index against the training rows."),
+    ("drifted", "drifted", "1 if the index is over its threshold."),
+)
+_COLUMN_GAUGES = (
+    *_LAYER_GAUGES,
+    ("missing_ratio", "missing", "Share of the recent cells that are missing."),
+    ("unseen_ratio", "unseen", "Share of the recent cells with a category that training did not see."),
+)
 
 Samples = Iterable[tuple[tuple[object, ...], Any]]
 """Label values, each with a number or a histogram. Those with the same labels are added."""
@@ -57,9 +66,10 @@ class _Families(Collector):
     def _state(self) -> Iterator[Metric]:
         alive = [snapshot for snapshot in self._snapshots if snapshot.is_alive]
         yield _gauge("workers", "Workers that are running.", "", [((), len(alive))])
-        queues = [(("all",), snapshot.meters.in_progress) for snapshot in alive]
-        queues += [(("large",), snapshot.meters.large_in_progress) for snapshot in alive]
-        yield _gauge("queue_requests", "Predictions accepted and not yet answered.", "kind", queues)
+        meters = [snapshot.meters for snapshot in alive]
+        queues = [(("small",), own.in_progress - own.large_in_progress) for own in meters]
+        queues += [(("large",), own.large_in_progress) for own in meters]
+        yield _gauge("requests_in_progress", "Predictions accepted and not yet answered.", "size", queues)
         serving = (((name, *how), 1) for snapshot in alive for name, how in snapshot.serving.items())
         yield _gauge("model_workers", "Workers that serve this version.", "model version device", serving)
         failing = (((name,), int(entry.error is not None)) for name, entry in self._entries.items())
@@ -81,22 +91,15 @@ class _Families(Collector):
         layers = [
             ((name, found["layer"]), found) for name, report in reports.items() for found in report["layers"]
         ]
-        psi, drifted = (
-            "Population stability index against the training rows.",
-            "1 if that is over its threshold.",
-        )
-        for kind, labels, items, facts in (
-            (
-                "column",
-                "model column field",
-                columns,
-                {"missing": "Share missing.", "unseen": "Share unseen."},
-            ),
-            ("layer", "model layer", layers, {}),
-        ):
-            for fact, meaning in {"psi": psi, "drifted": drifted, **facts}.items():
-                samples = ((key, found[fact]) for key, found in items if found["psi"] is not None)
-                yield _gauge(f"{kind}_{fact}", meaning, labels, samples)
+        for name, fact, meaning in _COLUMN_GAUGES:
+            yield _gauge(f"column_{name}", meaning, "model column field", _judged(columns, fact))
+        for name, fact, meaning in _LAYER_GAUGES:
+            yield _gauge(f"layer_{name}", meaning, "model layer", _judged(layers, fact))
+
+
+def _judged(shifts: Samples, fact: str) -> Samples:
+    """Nothing until there are enough rows to judge by."""
+    return ((key, shift[fact]) for key, shift in shifts if shift["psi"] is not None)
 
 
 def _counter(name: str, meaning: str, labels: str, samples: Samples) -> Metric:

@@ -13,7 +13,7 @@ from glasswood.columns.kinds import CategoryColumn, Column
 from glasswood.errors import quoted
 from glasswood.model import Model
 from service.oip.schemas import Datatype
-from service.predict.json_input import check_structure, parse_leniently
+from service.predict.json_input import parse_within_bounds
 from service.refusals import Refusal, bad_request
 
 NUMBER_TYPES = {
@@ -73,12 +73,7 @@ def parse_inference(body: bytes, header_length: bytes | None, max_rows: int) -> 
         if not (header_length.isdigit() and len(header_length) < 20 and int(header_length) <= len(body)):
             raise _bad_tensor("Inference-Header-Content-Length must be a number of bytes within the body")
         end = int(header_length)
-    header = body[:end]
-    check_structure(header, max_rows)
-    try:
-        return _decode(header), memoryview(body)[end:]
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return parse_leniently(header, Inference), memoryview(body)[end:]
+    return parse_within_bounds(body[:end], _decode, Inference, max_rows), memoryview(body)[end:]
 
 
 def count_rows(request: Inference, model: Model) -> int:

@@ -10,7 +10,7 @@ import orjson
 
 from glasswood.errors import nearest_hint, quoted
 from glasswood.model import Model
-from glasswood.predict.classes import label_text
+from glasswood.predict.classes import label_array, label_text
 from glasswood.predict.options import Options
 from glasswood.predict.result import Result
 from service.oip.inputs import LENGTH, NO_PARAMETERS, NUMBER_TYPES, Inference
@@ -51,9 +51,8 @@ def outputs_of(model: Model) -> dict[str, Output]:
 
 
 def _typed_labels(model: Model) -> tuple[str, np.ndarray]:
-    labels = np.array(model.classes)
-    datatype = {"b": "BOOL", "i": "INT64", "f": "FP64"}.get(labels.dtype.kind)
-    if datatype and len(set(map(type, model.classes))) == 1:
+    labels = label_array(model.classes)
+    if datatype := {"b": "BOOL", "i": "INT64", "f": "FP64"}.get(labels.dtype.kind):
         return datatype, labels
     return "BYTES", np.array(list(map(label_text, model.classes)), object)
 

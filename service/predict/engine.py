@@ -38,6 +38,9 @@ class Writer(Protocol[Piece]):
 
 
 class Caller(Protocol):
+    is_trial: bool
+    """Whether its rows are only being tried, and so do not count in drift."""
+
     def offload(self, work: Callable[..., Value], *arguments: Any) -> Awaitable[Value]:
         """Do this on a thread, if there is room for a large request and someone still waits for it."""
 
@@ -81,7 +84,8 @@ class Engine:
         if coded.has_problems:
             features = features[~coded.bad_row_mask()]
             meters.bad_rows += len(coded.features) - len(features)
-        served.drift.see(features)
+        if not caller.is_trial:
+            served.drift.see(features)
         return pieces
 
     async def _in_slices(
@@ -124,7 +128,7 @@ class Engine:
                 f"the answer would be about {expected_bytes / MEGABYTE:,.1f} MB, "
                 f"over the limit of {limit:g} MB; send fewer rows, or ask for less explanation"
             )
-            raise Refusal(422, "answer_too_large", message)
+            raise Refusal(422, "response_too_large", message)
 
 
 def _answer_slice(

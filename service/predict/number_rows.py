@@ -11,9 +11,8 @@ import numpy as np
 
 from glasswood.columns.kinds import NumberColumn
 from glasswood.model import Model
+from service.predict.json_input import MISFITS
 from service.predict.request import Asked
-
-_MISFITS = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 class Envelope(Asked, kw_only=True):
@@ -28,7 +27,7 @@ _decode_envelope = msgspec.json.Decoder(Envelope).decode
 def read_envelope(body: bytes) -> Envelope | None:
     try:
         return _decode_envelope(body)
-    except _MISFITS:
+    except MISFITS:
         return None
 
 
@@ -51,7 +50,7 @@ class NumberRows:
             return None
         try:
             structs = self._decoder.decode(rows)
-        except _MISFITS:
+        except MISFITS:
             return None
         cells = chain.from_iterable(map(msgspec.structs.astuple, structs))
         return np.fromiter(cells, np.float64, len(structs) * self._width).reshape(-1, self._width)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from glasswood.columns.coded import Coded
 from glasswood.model import Model
 from glasswood.predict.options import Options
+from service.costs import rows_at_once, values_per_row
 from service.predict.request import Asked
 
 SMALL_CELLS = 8192
@@ -14,7 +15,6 @@ _SMALL_ROWS = 256
 _SLICE_ROWS = 4096
 _SLICE_RUNS = 1 << 15
 _SLICE_VALUES = 1 << 17
-_VALUES_PER_STEP = 50
 _MOST_KEPT = 64
 
 
@@ -45,7 +45,8 @@ class Planner:
         return plan
 
     def _made(self, asked: Asked, reference: Coded | None) -> Plan:
-        options = self._model.options(
+        model = self._model
+        options = model.options(
             explain=asked.explain,
             top_nodes=asked.top_nodes,
             threshold=asked.threshold,
@@ -54,19 +55,7 @@ class Planner:
             effort=asked.effort,
             reference=reference,
         )
-        runs, values = self._model.runs_per_row(options), self._values_per_row(options)
-        small_rows = min(_SMALL_ROWS, SMALL_CELLS // values) if options.explain <= {"layers"} else 0
-        slice_rows = max(min(_SLICE_ROWS, _SLICE_RUNS // runs, _SLICE_VALUES // values), 1)
-        return Plan(options, runs, small_rows, slice_rows)
-
-    def _values_per_row(self, options: Options) -> int:
-        """About how many numbers a row's answer holds."""
-        model, blend = self._model, self._model.stored.blend
-        members = sum(len(part.member_weights) for part in blend.parts)
-        sizes = {
-            "layers": sum(2 * min(options.top_nodes or count, count) + 1 for count in blend.most_occupied),
-            "contributions": len(model.columns),
-            "scores": (blend.n_layers + 1) * len(model.columns),
-            "path": members * blend.n_layers * _VALUES_PER_STEP,
-        }
-        return model.manifest.n_outputs + sum(sizes[kind] for kind in options.explain)
+        is_quick = options.explain <= {"layers"}
+        small_rows = min(_SMALL_ROWS, SMALL_CELLS // values_per_row(model, options)) if is_quick else 0
+        slice_rows = min(_SLICE_ROWS, rows_at_once(model, options, _SLICE_RUNS, _SLICE_VALUES))
+        return Plan(options, model.runs_per_row(options), small_rows, slice_rows)

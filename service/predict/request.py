@@ -1,5 +1,6 @@
 """A request to /predict: its options and its rows, from JSON or from a query string and a table."""
 
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
@@ -8,7 +9,7 @@ import msgspec
 from glasswood.columns.cells import DateOrder
 from glasswood.graph.layers import TOP_NODES
 from glasswood.predict.options import DEFAULT_EFFORT, OnError
-from service.predict.json_input import check_structure, converted, parse_leniently
+from service.predict.json_input import converted, parse_within_bounds
 from service.refusals import bad_request, too_many_rows
 
 Version = Annotated[int, msgspec.Meta(ge=0, lt=10**9)]
@@ -59,11 +60,8 @@ _decode_long = msgspec.json.Decoder(_LongRequest).decode
 
 
 def parse_json(body: bytes, query: bytes, max_rows: int) -> JsonRequest:
-    check_structure(body, max_rows)
-    try:
-        request = _decode(body) if len(body) < _LONG_BYTES else _parse_long(body, max_rows)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        request = parse_leniently(body, JsonRequest)
+    decode = _decode if len(body) < _LONG_BYTES else partial(_parse_long, max_rows=max_rows)
+    request = parse_within_bounds(body, decode, JsonRequest, max_rows)
     if query:
         _add_options(request, query)
     return request

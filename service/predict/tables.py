@@ -9,7 +9,7 @@ from glasswood.predict.result import Result
 from glasswood.tables.coding import code_body
 from glasswood.tables.options import ReadOptions
 from service.predict.request import TableRequest
-from service.scoring.columns import result_table
+from service.scoring.columns import result_table, schema_metadata
 
 
 def code_table(body: bytes, asked: TableRequest, model: Model, most_bytes: int, most_rows: int) -> Coded:
@@ -35,7 +35,7 @@ class ArrowWriter:
     """Writes the columns of `glasswood score` as an Arrow IPC stream."""
 
     def __init__(self, model: Model) -> None:
-        self._metadata = {"model": model.name, "version": str(model.version)}
+        self._metadata = schema_metadata(model)
 
     def piece(self, result: Result, options: Options, first_row: int) -> pa.Table:
         return result_table(result)

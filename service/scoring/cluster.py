@@ -170,14 +170,8 @@ class _Task:
     """Not a dataclass, which Dask would take apart in search of futures."""
 
     def __init__(self, plugin: str, job: Job, part: Part, key: str, out: str, receipt: str) -> None:
-        self.plugin, self.job, self.part, self.key, self.out, self.receipt = (
-            plugin,
-            job,
-            part,
-            key,
-            out,
-            receipt,
-        )
+        self.plugin, self.job, self.part = plugin, job, part
+        self.key, self.out, self.receipt = key, out, receipt
 
 
 def _run(task: _Task) -> Tally:

@@ -8,10 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from glasswood.explain.contributions import Contributions
-from glasswood.predict.classes import label_text
+from glasswood.model import Model
+from glasswood.predict.classes import label_array, label_text
 from glasswood.predict.result import Result
 
 Named = Iterator[tuple[str, Any]]
+
+
+def schema_metadata(model: Model) -> dict[str, str]:
+    return {"glasswood.model": model.name, "glasswood.model_version": str(model.version)}
 
 
 def result_table(result: Result, reasons: int = 0) -> pa.Table:
@@ -32,12 +37,10 @@ def result_table(result: Result, reasons: int = 0) -> pa.Table:
 
 def _columns(result: Result, reasons: int, bad: np.ndarray | None) -> Named:
     if result.classes:
-        mixed = len(set(map(type, result.classes))) > 1
-        labels = pa.array(map(label_text, result.classes) if mixed else result.classes)
+        typed, texts = label_array(result.classes), list(map(label_text, result.classes))
+        labels = pa.array(texts if typed.dtype == object else typed)
         yield "prediction", labels.take(pa.array(result.label_numbers, mask=bad))
-        yield from _each_column(
-            "probability_", [label_text(label) for label in result.classes], result.answer
-        )
+        yield from _each_column("probability_", texts, result.answer)
     else:
         yield "prediction", result.answer[:, 0]
     yield "warning", _messages(result.warnings, len(result))

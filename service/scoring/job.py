@@ -18,14 +18,14 @@ from glasswood.tables.batch import text_table
 from glasswood.tables.coding import check_columns, code_batch
 from glasswood.tables.output import atomic_file
 from glasswood.tables.sources import Part
-from service.scoring.columns import result_table
+from service.costs import rows_at_once
+from service.scoring.columns import result_table, schema_metadata
 from service.scoring.writers import Format, Writer
 
 KEEP_ALL = "*"
 
 _RUNS_AT_ONCE = 1 << 18
-_OUTPUT_CELLS_AT_ONCE = 1 << 20
-_PATH_ROWS_AT_ONCE = 64
+_VALUES_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,7 @@ def score_parts(
         first = list(islice(batches, 1))
         scorer = _Scorer(model, job, kept, first[0] if first else Batch(text_table(table.names, [])))
         with atomic_file(out) as file:
-            writer = job.format.writer(
-                file, {"glasswood.model": model.name, "glasswood.version": str(model.version)}
-            )
+            writer = job.format.writer(file, schema_metadata(model))
             try:
                 total = Tally(escaped=writer.start(scorer.schema))
                 for tally in _overlapped(scorer, scorer.slices(chain(first, batches)), writer, threads):
@@ -117,11 +115,8 @@ class _Scorer:
 
     def slices(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, int]]:
         """Pieces whose work and output are bounded, each with its first row's number."""
-        options = self._job.options
-        size = min(
-            _RUNS_AT_ONCE // self._model.runs_per_row(options), _OUTPUT_CELLS_AT_ONCE // len(self.schema)
-        )
-        size = max(1, min(size, _PATH_ROWS_AT_ONCE) if "path" in options.explain else size)
+        size = rows_at_once(self._model, self._job.options, _RUNS_AT_ONCE, _VALUES_AT_ONCE)
+        size = min(size, _VALUES_AT_ONCE // len(self.schema) + 1)
         done = 0
         for batch in batches:
             for start in range(0, len(batch), size):

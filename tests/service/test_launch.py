@@ -15,6 +15,8 @@ from service.settings import Settings
 from tests.support.server import clean_environment, eventually, running_server, serve_command
 from tests.support.traffic import Link, distinct_rows, http_request
 
+pytest_plugins = ["tests.support.scoring"]
+
 
 def refused(models, *flags):
     """The one sentence with which the command stops."""
@@ -52,6 +54,12 @@ def test_cuda_is_never_quietly_the_cpu(models):
     assert "cannot run on CUDA" in refused(models, "--device", "cuda")
 
 
+def test_an_empty_key_is_never_taken_for_none(monkeypatch, run):
+    assert "the API key is empty" in run("serve", "nowhere", "--api-key", " ").err
+    monkeypatch.setenv("GLASSWOOD_API_KEY", "")
+    assert "the API key is empty" in run("serve", "nowhere").err
+
+
 def test_every_setting_is_an_option_and_a_variable():
     variables = {parameter.name: parameter.envvar for parameter in serve.params}
     assert variables == {field.name: f"GLASSWOOD_{field.name.upper()}" for field in fields(Settings)}
@@ -65,7 +73,7 @@ def test_sigterm_finishes_what_was_accepted(models, workers):
     async def stop_in_the_middle(server):
         async with Link(server.port) as link:
             await link.send(request[:-10])
-            eventually(lambda: server.metric("queue_requests", kind="all") == 1)
+            eventually(lambda: server.metric("requests_in_progress") == 1)
             server.process.terminate()
             await asyncio.sleep(1)
             return await link.ask(request[-10:])

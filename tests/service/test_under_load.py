@@ -21,7 +21,7 @@ def test_fifty_swaps_under_load_fail_no_request_and_keep_no_memory(models, tmp_p
         assert min(seen.answers[1], seen.answers[2], seen.refused, seen.dropped) > 10
         assert server.metric("model_loads_total", outcome="ok") == 51
         assert server.metric("batch_rows_sum") > 3 * server.metric("batch_rows_count")
-        assert eventually(lambda: server.metric("queue_requests") == 0)
+        assert eventually(lambda: server.metric("requests_in_progress") == 0)
         assert not server.events("crash")
     # A version that was kept would hold about 2 MB, so these 30 swaps would add 60.
     assert np.median(megabytes[-10:]) - np.median(megabytes[10:20]) < 10
@@ -35,7 +35,7 @@ def test_five_times_capacity_is_shed_and_the_server_recovers(models):
         answers = asyncio.run(offer(server, heavy, rate=5 * rate, seconds=max(2, 20 / rate)))
         assert set(Counter(status for status, _, _ in answers)) == {200, 503}
         assert all(headers["retry-after"] == "1" for status, headers, _ in answers if status == 503)
-        assert server.metric("queue_requests") == 0
+        assert server.metric("requests_in_progress") == 0
         assert asyncio.run(capacity(server, heavy, seconds=0.2))
 
 
@@ -67,5 +67,5 @@ def test_work_stops_when_its_caller_leaves(server, models):
             assert eventually(lambda: server.metric("batch_rows_sum", model="penguins") > before)
 
     asyncio.run(leave())
-    assert eventually(lambda: server.metric("queue_requests") == 0)
+    assert eventually(lambda: server.metric("requests_in_progress") == 0)
     assert server.metric("batch_rows_sum", model="penguins") - before < len(rows) / 2

@@ -7,12 +7,12 @@ import msgspec
 from fastapi import APIRouter, Query, Response
 
 from glasswood.describe import describe
-from glasswood.errors import InputError
 from glasswood.model import Model
 from service.catalog.catalog import Entry
 from service.http import schemas
 from service.http.routes.common import CurrentExchange, ModelName, as_json, refusals
 from service.monitoring.monitor import tallies
+from service.refusals import bad_request
 from service.worker import Worker
 
 MOST_NODES = 2000
@@ -81,9 +81,7 @@ def _node_page(
     if layer is not None:
         model.nodes(layer, [])  # refuses a layer that is not there
     elif nodes:
-        raise InputError(
-            "`node` needs `layer`, since ids start again in each layer", [{"code": "bad_request"}]
-        )
+        raise bad_request("`node` needs `layer`, since ids start again in each layer")
     for number in range(1, len(sizes) + 1) if layer is None else [layer]:
         ids = nodes or range(sizes[number - 1])
         page += model.nodes(number, ids[offset : offset + limit - len(page)])

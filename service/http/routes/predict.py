@@ -43,7 +43,7 @@ async def predict(exchange: Exchange, body: bytes) -> Reply:
 
     answer = partial(exchange.worker.engine.answer, exchange, served, coded, plan)
     if _prefers_arrow(exchange.headers.get(b"accept", b"")):
-        writer = await exchange.offload(_arrow_writer, served)
+        writer = await exchange.offload(lambda: _tables().ArrowWriter(served.model))
         return Reply(await exchange.offload(writer.body, await answer(writer)), _ARROW_HEADERS)
     return Reply(served.json.body(await answer(served.json)))
 
@@ -71,8 +71,9 @@ async def _read_json(exchange: Exchange, body: bytes) -> tuple[Served, Coded, Pl
 def _code_json(request: JsonRequest, served: Served) -> tuple[Coded, Plan]:
     code, names, reference = served.model.coder.code_rows, request.columns, None
     if request.reference is not None:
-        if len(request.reference) > MOST_REFERENCE_ROWS:
-            raise bad_request(f"reference must have at most {MOST_REFERENCE_ROWS} rows")
+        if len(request.reference) > MOST_REFERENCE_ROWS:  # before they are coded, which takes memory
+            message = f"reference must have at most {MOST_REFERENCE_ROWS} rows"
+            raise InputError(message, [{"code": "bad_option", "option": "reference"}])
         try:
             reference = code(request.reference, names=names, allow_absent=request.allow_absent)
         except InputError as error:
@@ -87,10 +88,8 @@ async def _read_table(exchange: Exchange, body: bytes) -> tuple[Served, Coded, P
     if request.encoding is None and (charset := _CHARSET.search(exchange.headers[b"content-type"])):
         request.encoding = charset[1].decode()
     served = await _find_model(exchange, request)
-    plan, limits = (
-        served.planner.plan(request),
-        (worker.settings.max_body_bytes, worker.engine.most_rows(served.model)),
-    )
+    plan = served.planner.plan(request)
+    limits = worker.settings.max_body_bytes, worker.engine.most_rows(served.model)
     coded = await exchange.offload(lambda: _tables().code_table(body, request, served.model, *limits))
     served.meters.decode.observe(perf_counter() - started)
     return served, coded, plan
@@ -109,10 +108,6 @@ def _prefers_arrow(accept: bytes) -> bool:
     """Whether Arrow is listed, and before JSON."""
     before, arrow, _ = accept.partition(ARROW.encode())
     return bool(arrow) and b"application/json" not in before
-
-
-def _arrow_writer(served: Served) -> Any:
-    return _tables().ArrowWriter(served.model)
 
 
 def _tables() -> Any:

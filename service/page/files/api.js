@@ -61,7 +61,7 @@ export const describeModel = (name) => call(modelPath(name));
 export async function predict(model, rows, options) {
   const columns = model.columns.map((column) => column.name);
   const body = JSON.stringify({ model: model.name, version: model.version, columns, rows, ...options });
-  return (await call("predict", null, body, "application/json")).predictions;
+  return (await call("page/predict", null, body, "application/json")).predictions;
 }
 
 export async function nodeProfiles(model, layer, nodes) {

@@ -165,6 +165,27 @@ def test_explanations(run, churn, data):
     )
 
 
+def test_a_blend_is_explained_in_slices_that_its_paths_bound(run, tmp_path, monkeypatch):
+    saved = saved_family("blend", tmp_path / "model")
+    saved.frame[:40].to_csv(tmp_path / "in.csv", index=False)
+    kinds, sizes, table = ["layers", "contributions", "path"], [], job.result_table
+    monkeypatch.setattr(job, "_VALUES_AT_ONCE", 20_000)
+    monkeypatch.setattr(job, "result_table", lambda *given: sizes.append(len(given[0])) or table(*given))
+    flags = [f"--explain={kind}" for kind in kinds]
+    assert run("score", saved.folder, tmp_path / "in.csv", "--out", tmp_path / "out.pq", *flags).status == 0
+    assert max(sizes) < 20
+
+    scored = pd.read_parquet(tmp_path / "out.pq")
+    result = glasswood.load(saved.folder).predict(saved.frame[:40], explain=kinds)
+    assert scored.prediction.tolist() == saved.estimator.predict(saved.frame[:40]).tolist()
+    assert scored.layer_5_node.tolist() == result.layers[4].nodes[:, 0].tolist()
+    assert [len(json.loads(text)) for text in scored.path] == list(map(len, result.path))
+    total = scored.base + scored.filter(like="contribution").sum(axis=1)
+    assert_allclose(total, result.probabilities.max(axis=1), atol=1e-5)
+    metadata = pq.read_schema(tmp_path / "out.pq").metadata
+    assert metadata == {b"glasswood.model": b"model", b"glasswood.model_version": b"1"}
+
+
 def test_threshold(run, churn, data):
     rows = run("score", churn, data, "--out", "-", "--threshold", 0.1).rows
     assert [row["prediction"] == "true" for row in rows] == [

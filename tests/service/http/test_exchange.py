@@ -86,7 +86,7 @@ def test_work_is_bounded_and_the_error_says_what_fits(strict):
 
 
 def test_the_answer_s_size_is_bounded(strict):
-    assert refusal(post(strict, 2000, top_nodes=0)) == (422, "answer_too_large")
+    assert refusal(post(strict, 2000, top_nodes=0)) == (422, "response_too_large")
 
 
 def test_a_full_queue_sheds_large_requests_first_and_never_health_checks(strict):
@@ -96,12 +96,12 @@ def test_a_full_queue_sheds_large_requests_first_and_never_health_checks(strict)
         async with AsyncExitStack() as stack:
             links = [await stack.enter_async_context(Link(strict.port)) for _ in range(4)]
             await links[0].send(large[:-1])
-            eventually(lambda: strict.metric("queue_requests", kind="large") == 1)
+            eventually(lambda: strict.metric("requests_in_progress", size="large") == 1)
             assert refusal(post(strict, 500)) == (503, "overloaded")
             assert post(strict, 1).status_code == 200
             for link in links[1:]:
                 await link.send(small[:-1])
-            eventually(lambda: strict.metric("queue_requests", kind="all") == 4)
+            eventually(lambda: strict.metric("requests_in_progress", size="small") == 3)
             assert post(strict, 1).headers["retry-after"] == "1"
             assert strict.client.get("/readyz").status_code == 200
             return [(await link.ask(b"}"))[0] for link in links]

@@ -78,11 +78,13 @@ def test_the_log_has_the_request_s_id_and_nothing_that_it_sent(guarded):
         "/predict", json={"rows": [PENGUIN | {"year": secret}]}, headers=headers | {"x-request-id": "trace-7"}
     )
     assert response.headers["x-request-id"] == "trace-7"
-    (line,) = eventually(lambda: [line for line in guarded.events("request") if line["id"] == "trace-7"])
+    (line,) = eventually(
+        lambda: [line for line in guarded.events("request") if line["request_id"] == "trace-7"]
+    )
     assert line.items() >= {"status": 422, "code": "not_a_number", "model": "penguins", "rows": 1}.items()
     assert secret not in guarded.log()
     assert KEY not in guarded.log()
-    ids = [line["id"] for line in map(json.loads, guarded.log().splitlines()) if "id" in line]
+    ids = [line["request_id"] for line in map(json.loads, guarded.log().splitlines()) if "request_id" in line]
     assert len(set(ids)) == len(ids)
 
 

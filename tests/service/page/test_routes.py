@@ -23,7 +23,18 @@ def test_the_page_and_all_that_it_names_load_without_the_key(site):
 
 def test_whatever_holds_data_still_needs_the_key(site):
     assert site.server.client.get("/models").status_code == 401
-    assert site.server.client.post("/page/rows", content="a\n1\n").status_code == 401
+    for path in ("/page/rows", "/page/predict"):
+        assert site.server.client.post(path, content="a\n1\n").status_code == 401
+
+
+def test_rows_tried_on_the_page_do_not_count_in_drift(site):
+    client, key = site.server.client, {"X-API-Key": site.key.encode()}
+    body = {"model": "tree", "rows": [{}] * 3, "allow_absent": True}
+    counted = []
+    for path in ("/page/predict", "/predict"):
+        client.post(path, json=body, headers=key).raise_for_status()
+        counted.append(client.get("/models/tree/drift", headers=key).json()["rows"])
+    assert counted == [0, 3]
 
 
 @pytest.mark.parametrize("name", ["routes.py", "..%2Froutes.py", "absent.js"])

@@ -1,13 +1,13 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from service.predict.json_input import MOST_DEPTH, check_structure
+from service.predict.json_input import MOST_DEPTH, MOST_ROW_CELLS, check_structure
 from service.refusals import Refusal
 
-texts = st.text('[]{}",\\a', max_size=6)
+texts = st.text('[]{}",\\a∀孛', max_size=6)
 values = st.recursive(
     texts, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3)
 )
@@ -19,14 +19,17 @@ def depth(value):
     return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
-@given(values)
-@settings(deadline=None, derandomize=True, database=None)
-def test_depth_is_exact_whatever_the_strings_hold(value):
+@given(values, st.sampled_from(["utf-8", "utf-16", "utf-32-be"]))
+def test_depth_is_exact_whatever_the_strings_hold(value, encoding):
     wrapping = MOST_DEPTH - depth(value)
-    text = b"[" * wrapping + json.dumps(value).encode() + b"]" * wrapping
-    check_structure(text, 10)
+    text = "[" * wrapping + json.dumps(value, ensure_ascii=False) + "]" * wrapping
+    check_structure(text.encode(encoding), 10)
     with pytest.raises(Refusal, match="nested"):
-        check_structure(b"[%b]" % text, 10)
+        check_structure(f"[{text}]".encode(encoding), 10)
+
+
+def test_cells_are_counted_row_by_row():
+    check_structure(json.dumps({"rows": [[0] * MOST_ROW_CELLS] * 2}).encode(), 10)
 
 
 def test_commas_and_brackets_in_text_count_for_nothing():
@@ -35,8 +38,12 @@ def test_commas_and_brackets_in_text_count_for_nothing():
 
 @pytest.mark.parametrize(
     ("rows", "words"),
-    [(b"0," * 100_000 + b"0", "more than 10 rows"), (b"[%b[]]" % (b"[]," * 10**6), "arrays")],
-    ids=["rows", "containers"],
+    [
+        (b"0," * 100_000 + b"0", "more than 10 rows"),
+        (b"[[%b[]]]" % (b"[]," * 10**6), "arrays"),
+        (b'[1],{%b"a":[]},[1]' % (b'"a":[1,2],' * MOST_ROW_CELLS), "cells"),
+    ],
+    ids=["rows", "containers", "cells"],
 )
 def test_what_would_swell_in_memory_is_refused_unparsed(rows, words):
     with pytest.raises(Refusal, match=words):

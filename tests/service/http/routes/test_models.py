@@ -6,15 +6,15 @@ from service.http.schemas import ModelDescription
 from tests.support.server import refusal
 
 
-def test_the_list_has_the_folders_that_are_models(server):
+def test_the_list_has_the_folders_that_are_models(server, models):
     listed = server.client.get("/models").json()["models"]
-    assert [model["name"] for model in listed] == ["churn", "forest", "mass", "numbers", "penguins", "texts"]
+    assert [model["name"] for model in listed] == sorted(path.name for path in models.glob("*/"))
     facts = {"version": 1, "versions": [1], "ready": True, "device": "cpu", "default": True, "error": None}
-    assert listed[4] == {"name": "penguins", **facts}
+    assert listed[-2] == {"name": "penguins", **facts}
     assert sum(model["default"] for model in listed) == 1
 
 
-@pytest.mark.parametrize("name", ["churn", "mass", "texts"])
+@pytest.mark.parametrize("name", ["churn", "mass", "mixed", "texts"])
 def test_a_description_has_a_row_that_works(server, name):
     described = ModelDescription.model_validate(server.client.get(f"/models/{name}").json())
     row = {column.name: column.typical for column in described.columns}

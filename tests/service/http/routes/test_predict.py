@@ -43,7 +43,7 @@ def close(given, expected):
 
 class TestAnswers:
     @pytest.mark.parametrize("count", [1, 5, 300])
-    @pytest.mark.parametrize("name", ["penguins", "churn", "forest", "mass"])
+    @pytest.mark.parametrize("name", ["penguins", "churn", "forest", "mass", "mixed"])
     def test_they_are_those_of_python(self, server, models, name, count):
         model, rows = glasswood.load(models / name), (CUSTOMERS if name == "churn" else PENGUINS)[:count]
         explain = ["layers"] if count == 1 else ["layers", "contributions", "path"]
@@ -89,7 +89,7 @@ class TestAnswers:
         assert [len(layer["nodes"]) for layer in one(server, PENGUIN)["layers"]] == [3, 3, 3]
         assert list(one(server, PENGUIN, explain=[])) == ["label", "probabilities", "explained"]
 
-    @pytest.mark.parametrize("name", ["penguins", "forest", "mass"])
+    @pytest.mark.parametrize("name", ["penguins", "forest", "mass", "mixed"])
     def test_all_nodes_with_membership_sum_to_one(self, server, name):
         rows = [*PENGUINS[:40], PENGUIN | {"bill_length_mm": 1e6}]
         for prediction in server.predict(rows, model=name, top_nodes=0)["predictions"]:
@@ -209,7 +209,7 @@ class TestWhatACellMeans:
         assert response.json()["error"].endswith(f"got {shown}")
         assert response.json()["details"] == [{"code": "not_a_number", "row": 2, "column": "body_mass_g"}]
 
-    @pytest.mark.parametrize("name", ["penguins", "forest", "mass"])
+    @pytest.mark.parametrize("name", ["penguins", "forest", "mass", "mixed"])
     def test_the_largest_numbers_still_get_numbers(self, server, name):
         rows = [
             PENGUIN | {"bill_length_mm": size, "bill_depth_mm": -size} for size in (1e308, -1e308, 1e-320)
@@ -268,7 +268,8 @@ class TestTables:
             pa.ipc.open_stream(response.content).read_all(),
             server.predict(**body)["predictions"],
         )
-        assert (response.headers["content-type"], table.schema.metadata[b"version"]) == (ARROW, b"1")
+        assert response.headers["content-type"] == ARROW
+        assert table.schema.metadata == {b"glasswood.model": b"penguins", b"glasswood.model_version": b"1"}
         assert table["prediction"].to_pylist() == [prediction.get("label") for prediction in expected]
         first = [prediction.get("probabilities", [np.nan])[0] for prediction in expected]
         np.testing.assert_array_equal(table["probability_Adelie"].to_numpy(), np.float32(first))
@@ -291,6 +292,7 @@ class TestTables:
         ('{"rows": [], "class": "Emperor"}', 422, "no class 'Emperor'"),
         ('{"rows": [], "reference": [{}]}', 422, "reference: column"),
         ('{"rows": [], "model": "forest", "explain": ["scores"]}', 422, "only to DTNs"),
+        ('{"rows": [], "model": "mixed", "explain": ["scores"]}', 422, "only to DTNs"),
         ('{"rows": [], "model": "pengin"}', 404, "did you mean 'penguins'"),
         ('{"rows": [], "model": "\\ud800"}', 404, "no model"),
         ('{"rows": [], "version": 9}', 404, "no version 9; it has 1"),

@@ -1,17 +1,22 @@
-"""POST /page/rows: a dropped file as rows for the page's form. It is the page's own, and not part of the API.
-
-The browser does not parse the file itself, since it would then read some files otherwise than `score` does.
-"""
+"""The routes that only the page calls. They need the API key, and are not part of the API."""
 
 import msgspec
 from starlette.routing import Route
 
 from glasswood.model import Model
 from service.http.exchange import Exchange, Predicting, Reply
+from service.http.routes.predict import predict
 from service.predict.request import parse_table_query
 
 
-async def _rows(exchange: Exchange, body: bytes) -> Reply:
+async def _try_rows(exchange: Exchange, body: bytes) -> Reply:
+    """As /predict, but dragging a slider must not look like drift."""
+    exchange.is_trial = True
+    return await predict(exchange, body)
+
+
+async def _file_rows(exchange: Exchange, body: bytes) -> Reply:
+    """A dropped file as rows for the form. A browser would read some files otherwise than `score` does."""
     asked, worker = parse_table_query(exchange.scope["query_string"]), exchange.worker
     model = (await exchange.find_model(asked.model, asked.version)).model
     limits = worker.settings.max_body_bytes, worker.engine.most_rows(model)
@@ -24,4 +29,7 @@ def _read(body: bytes, model: Model, most_bytes: int, most_rows: int) -> bytes:
     return msgspec.json.encode(preview(body, model, most_bytes, most_rows))
 
 
-route = Route("/page/rows", Predicting(_rows), methods=["POST"])
+routes = [
+    Route("/page/predict", Predicting(_try_rows), methods=["POST"]),
+    Route("/page/rows", Predicting(_file_rows), methods=["POST"]),
+]

@@ -1,0 +1,26 @@
+"""What a row costs to answer, so that a request or a file can be cut into slices of bounded size."""
+
+from glasswood.model import Model
+from glasswood.predict.options import Options
+
+_VALUES_PER_STEP = 50
+
+
+def rows_at_once(model: Model, options: Options, most_runs: int, most_values: int) -> int:
+    """How many rows keep within so many rows of the graph and so many numbers of answer; at least one."""
+    return max(
+        min(most_runs // model.runs_per_row(options), most_values // values_per_row(model, options)), 1
+    )
+
+
+def values_per_row(model: Model, options: Options) -> int:
+    """About how many numbers a row's answer holds."""
+    blend = model.stored.blend
+    members = sum(len(part.member_weights) for part in blend.parts)
+    sizes = {
+        "layers": sum(2 * min(options.top_nodes or count, count) + 1 for count in blend.most_occupied),
+        "contributions": len(model.columns),
+        "scores": (blend.n_layers + 1) * len(model.columns),
+        "path": members * blend.n_layers * _VALUES_PER_STEP,
+    }
+    return model.manifest.n_outputs + sum(sizes[kind] for kind in options.explain)
