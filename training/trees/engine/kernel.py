@@ -1,6 +1,8 @@
 """How the hot loops are compiled, and the inner product that they all share."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -15,13 +17,17 @@ LANES = 8
 # Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
+
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and cache.
+    """Compile on first use, and cache. A kernel may call those of its own file and of this folder.
 
-    numba notices a change only to a kernel's own file: after editing a kernel that other files call,
-    delete the `__pycache__` folders under training/trees.
+    numba notices a change to a kernel's own file, but not to the kernels that it calls. It names a cache
+    after its function, so a digest of this folder in that name keeps stale code from ever being loaded.
     """
+    function.__qualname__ += f"_{_DIGEST}"
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable, as in a locked-down container
