@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -108,6 +108,19 @@ def native(cell: object) -> object:
     if isinstance(cell, Decimal):
         return None if cell.is_nan() else cell
     return None if isinstance(cell, float) and math.isnan(cell) else cell
+
+
+class _Unreadable:
+    def __repr__(self) -> str:
+        return "a time that is out of range or in an unknown zone"
+
+
+def from_arrow(cell: Any) -> object:
+    """An Arrow scalar's value. One that Python cannot hold is a bad cell in any column."""
+    try:
+        return cell.as_py()
+    except (OverflowError, ValueError, KeyError):
+        return _Unreadable()
 
 
 def spelling(cell: object) -> str | None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from glasswood.columns.cells import LONGEST_NUMBER, CellStyle, number_pattern, thousands_marks
+from glasswood.columns.cells import LONGEST_NUMBER, CellStyle, from_arrow, number_pattern, thousands_marks
 from glasswood.columns.decoders import DateDecoder, Decoder, NumberDecoder
 
 _ISO_DATE = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?$"
@@ -46,18 +46,25 @@ def is_moment(kind: pa.DataType) -> bool:
     return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
 
 
+def python_cells(cells: pa.Array | pa.ChunkedArray) -> list[object]:
+    try:
+        return cells.to_pylist()
+    except (OverflowError, ValueError, KeyError):
+        return list(map(from_arrow, cells))
+
+
 def distinct(cells: pa.Array) -> tuple[list[object], NDArray[np.intp]]:
     """The different values, None among them, and each cell's place in that list."""
     if pa.types.is_dictionary(cells.type):
         values, places = distinct(as_arrow(cells.dictionary))
         return [*values, None], np.append(places, len(values))[_indices(cells)]
     if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
-        return cells.to_pylist(), np.arange(len(cells))
+        return python_cells(cells), np.arange(len(cells))
     encoded = cells.dictionary_encode(null_encoding="encode")
     found = encoded.dictionary
     if pa.types.is_float32(found.type):
         found = found.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
-    return found.to_pylist(), encoded.indices.to_numpy()
+    return python_cells(found), encoded.indices.to_numpy()
 
 
 def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from glasswood.tables.batch import Batch, Content, Reading, batch_rows
@@ -19,9 +20,10 @@ def open_parquet(stream: ByteStream, reading: Reading) -> Content:
     file = pq.ParquetFile(source, buffer_size=CHUNK // 4, pre_buffer=False)
     metadata, names = file.metadata, file.schema_arrow.names
     if reading.most_bytes is not None:
-        groups = (metadata.row_group(place) for place in range(metadata.num_row_groups))
+        groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
         reading.check_size(sum(group.total_byte_size for group in groups))
-        reading.check_size(metadata.num_rows * metadata.num_columns)
+        chunks = (group.column(place) for group in groups for place in range(group.num_columns))
+        reading.check_size(max(sum(chunk.num_values for chunk in chunks), metadata.num_rows))
         # A long text that is stored once and used often must not be spelled out for every row.
         file = pq.ParquetFile(source, metadata=metadata, read_dictionary=names)
 
@@ -49,12 +51,36 @@ def open_arrow(stream: ByteStream, reading: Reading) -> Content:
     names = reader.schema.names
 
     def read(_needed: object) -> Iterator[Batch]:
-        size, cells = batch_rows(len(names)), 0
+        size, inflated = batch_rows(len(names)), 0
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
-            cells += batch.num_rows * max(1, batch.num_columns)
-            reading.check_size(cells)  # a column of nulls takes no bytes, however long
+            if reading.most_bytes is not None:
+                batch.validate()
+                inflated += max(sum(map(_spelled_out, batch.columns)), batch.num_rows)
+                reading.check_size(inflated)
             batch.validate(full=True)  # Arrow trusts a file's offsets, and would read past its buffers
             for start in range(0, batch.num_rows, size):
                 yield Batch(pa.Table.from_batches([batch.slice(start, size)]))
 
     return Content(names, read, typed=True)
+
+
+def _spelled_out(cells: pa.Array, *, is_inner: bool = False) -> int:
+    """About how many bytes the cells hold, at most. In a file a null takes none, and cells can share them."""
+    if isinstance(cells, pa.ExtensionArray):
+        return _spelled_out(cells.storage, is_inner=is_inner)
+    if isinstance(cells, pa.StringViewArray | pa.BinaryViewArray):
+        return len(cells) + int(
+            np.frombuffer(cells.buffers()[1] or b"", np.uint32, 4 * len(cells))[::4].sum()
+        )
+    if isinstance(cells, pa.DictionaryArray):  # a whole column of them is read through its dictionary
+        return len(cells) + _spelled_out(cells.dictionary, is_inner=True) * (len(cells) if is_inner else 1)
+    if isinstance(cells, pa.StructArray | pa.UnionArray):
+        inner = [cells.field(place) for place in range(cells.type.num_fields)]
+    elif hasattr(cells, "values"):
+        inner = [cells.values]
+    else:
+        return max(len(cells), cells.get_total_buffer_size())
+    shares = isinstance(
+        cells, pa.UnionArray | pa.RunEndEncodedArray | pa.ListViewArray | pa.LargeListViewArray
+    )
+    return len(cells) + sum(_spelled_out(own, is_inner=True) for own in inner) * (len(cells) if shares else 1)
