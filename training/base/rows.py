@@ -26,6 +26,10 @@ class Rows:
     def has_classes(self) -> bool:
         return self.targets.dtype.kind == "i"
 
+    def class_counts(self, n_classes: int) -> np.ndarray:
+        """Each class's rows, whatever their weights. Empty for a regression."""
+        return np.bincount(self.targets, minlength=n_classes) if n_classes else np.empty(0)
+
     def take(self, chosen: np.ndarray) -> "Rows":
         """The rows at these places, or under this mask."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -42,7 +42,7 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
     "--out", required=True, metavar="DIR", type=click.Path(path_type=Path), help="The model's folder."
 )
 @table_options
-@click.option("--model", type=click.Choice(MODEL_NAMES), help="[default: dtn-s, or fao for a regression]")
+@click.option("--model", type=click.Choice(MODEL_NAMES), default="auto", show_default=True)
 @click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="An estimator parameter. Repeatable."
 )
@@ -53,10 +53,12 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
     "--max-latency", type=float, metavar="MICROSECONDS", help="For auto: the most for a row, on one core."
 )
 @device_option
-@click.option("--cluster", metavar="ADDRESS", help="Fit a forest's members on a Dask scheduler, or local.")
+@click.option("--cluster", metavar="ADDRESS", help="For bagged-tao and fao: a Dask scheduler, or local.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option(
-    "--valid", metavar="FILE", help="Report scores on this file, instead of holding rows out of DATA."
+    "--valid",
+    metavar="FILE",
+    help="Report scores on this file, not on rows of DATA. Auto chooses on one half and reports on the other.",
 )
 @click.option("--metric", callback=_metric, metavar="NAME", help=f"What choices aim for: {', '.join(AIMS)}.")
 @click.option("--positive", metavar="LABEL", help="The positive class of two.  [default: the rarer]")
@@ -74,7 +76,7 @@ def train(
     data: str,
     out: Path,
     choices: "Choices",
-    model: str | None,
+    model: str,
     assignments: tuple[str, ...],
     time_limit: float | None,
     max_latency: float | None,
@@ -95,7 +97,8 @@ def train(
     """
     from training.assessment import fit_and_assess
     from training.columns.dataset import read_dataset
-    from training.saving.export import export
+    from training.saving.export import save
+    from training.saving.trained import trained_of
 
     if choices.group is not None and choices.time is not None:
         raise InputError("--group and --time cannot be combined: the latest rows would split the groups")
@@ -110,7 +113,6 @@ def train(
     # A scheduler's request to stop is treated as Ctrl-C is: auto then saves its best so far.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     dataset = read_dataset(data, reading, choices)
-    model = model or ("fao" if dataset.task == "regression" else "dtn-s")
     estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
     say_dataset(dataset)
     valid_rows = None
@@ -122,13 +124,14 @@ def train(
             estimator,
             dataset,
             valid=valid_rows,
+            valid_chooses=model == "auto" and "plan" not in settings,
             metric=metric,
             positive=positive,
             threshold=threshold,
             seed=seed,
         )
-    version = export(
-        estimator,
+    version = save(
+        trained_of(estimator),
         out,
         target=dataset.target,
         positive=None if assessment.positive is None else dataset.classes[assessment.positive],
@@ -136,6 +139,8 @@ def train(
         scores=assessment.scores,
         promote=promote,
     )
+    if model == "auto":
+        _say_standings(estimator)
     _say_outcome(model, estimator, dataset, assessment)
     state = "now current" if promote else f"not current until `glasswood promote {out} {version.name}`"
     say(f"Saved version {version.name} in {out}; it is {state}.")
@@ -163,16 +168,19 @@ def _write_report(
     say(f"Wrote the report to {report}.")
 
 
+def _say_standings(auto: Any) -> None:
+    from training.auto.leaderboard import headings
+
+    if auto.leaderboard_:
+        say("Scores on validation rows, which also did the choosing:")
+        say_table(headings(auto.leaderboard_), [standing.cells() for standing in auto.leaderboard_])
+    for note in auto.notes_:
+        say(note)
+
+
 def _say_outcome(
     model: str, estimator: "TableEstimator", dataset: "Dataset", assessment: "Assessment"
 ) -> None:
-    from training.auto.leaderboard import headings
-
-    if standings := getattr(estimator, "leaderboard_", []):
-        say("Scores on validation rows, which also did the choosing:")
-        say_table(headings(standings), [standing.cells() for standing in standings])
-    for note in getattr(estimator, "notes_", []):
-        say(note)
     parts = " + ".join(part.summary() for _, part in estimator.parts_)
     say(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
     if assessment.positive is not None:

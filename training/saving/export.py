@@ -8,23 +8,22 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from glasswood import __version__
 from glasswood.columns.kinds import Label, features_of
 from glasswood.errors import InputError, ModelError, quoted
 from glasswood.graph.compiler import portable_graph
 from glasswood.model import Model
-from glasswood.parts.blend import Blend
 from glasswood.predict.classes import find_class
 from glasswood.runtime.cpu import CpuRunner
 from glasswood.store.manifest import HeldOut, Manifest, PartEntry, Provenance
 from glasswood.store.stored import StoredModel, model_files, parse_manifest, parse_model
 from glasswood.store.versions import MANIFEST_FILE, add_version, check_writable, set_current
 from training.base.estimator import TableEstimator
-from training.saving.profiles import profile_nodes, profile_rows
+from training.base.rows import Rows
+from training.saving.profiles import profile_nodes
+from training.saving.trained import Trained, trained_of
 
-_CHECKED_ROWS = 1000
 _TOLERANCE = 1e-3  # float32 rounding, as a calibrator's power may magnify it, stays well under this
 
 
@@ -37,31 +36,51 @@ def export(
     target: str | None = None,
     positive: Label | None = None,
     threshold: float | None = None,
-    scores: HeldOut | None = None,
     promote: bool = True,
 ) -> Path:
     """Write the next version into `folder`, make it current unless `promote` is false, and return its path.
 
     estimator: one of Glasswood's, or a scikit-learn decision tree or random forest.
-    X, y: only for a scikit-learn model, which keeps no rows: the training rows, to profile and check it on.
+    X, y: only for a scikit-learn model, which keeps no rows: the training rows, to make its profiles from.
     target: the name of the target's column, for `glasswood evaluate`.
     positive, threshold: with two classes; by default the rarer class, from a probability of 0.5.
 
     Nothing is written, and ModelError is raised, if the saved model would disagree with the estimator.
     """
-    folder = Path(folder)
-    check_writable(folder)
+    check_writable(Path(folder))
     if not isinstance(estimator, TableEstimator):
         from training.trees.sklearn_import import from_sklearn
 
-        estimator = from_sklearn(estimator, X, y)
-    elif X is not None or y is not None:
+        trained = from_sklearn(estimator, X, y)
+    elif X is None and y is None:
+        trained = trained_of(estimator)
+    else:
         raise InputError("X and y are only for scikit-learn's models; this estimator has kept what it needs")
-    check_is_fitted(estimator)
-    files = _files(estimator, target, positive, threshold, scores)
+    return save(
+        trained,
+        Path(folder),
+        target=target,
+        positive=positive,
+        threshold=threshold,
+        promote=promote,
+    )
+
+
+def save(
+    trained: Trained,
+    folder: Path,
+    *,
+    target: str | None,
+    positive: Label | None,
+    threshold: float | None,
+    promote: bool,
+    scores: HeldOut | None = None,
+) -> Path:
+    """`export`, with held-out scores to store."""
+    files = _files(trained, target, positive, threshold, scores)
     # Checked from the very bytes that will be written, so that the formats are checked too.
     saved = parse_model(parse_manifest(files[MANIFEST_FILE]), files)
-    _check_agreement(estimator, Model(saved, folder.name, 0, device="cpu"))
+    _check_agreement(trained, Model(saved, folder.name, 0, device="cpu"))
     version = add_version(folder, files)
     if promote:
         set_current(folder, version)
@@ -84,53 +103,42 @@ def decision_rule(
 
 
 def _files(
-    estimator: TableEstimator,
+    trained: Trained,
     target: str | None,
     positive: Label | None,
     threshold: float | None,
     scores: HeldOut | None,
 ) -> dict[str, bytes]:
-    classes = _plain_classes(estimator)
-    features, rows = features_of(estimator.columns_), estimator.rows_
-    blend = Blend(*map(tuple, zip(*estimator.parts_, strict=True)))
-    graph = portable_graph(features, blend, estimator.calibrator_, len(classes))
-    place, threshold = decision_rule(
-        classes, np.bincount(rows.targets, minlength=2) if classes else np.empty(0), positive, threshold
-    )
+    classes, blend, nodes = trained.classes, trained.blend, trained.nodes
+    place, threshold = decision_rule(classes, trained.class_counts, positive, threshold)
     manifest = Manifest(
         task="classification" if classes else "regression",
-        target=target or estimator.target_name_,
-        columns=estimator.columns_,
-        missing=estimator.missing_,
+        target=target or trained.target,
+        columns=trained.columns,
+        missing=trained.missing,
         classes=classes,
         positive=place,
         threshold=threshold,
         parts=tuple(
             msgspec.convert({"kind": part.kind, "weight": weight}, PartEntry)
-            for weight, part in estimator.parts_
+            for weight, part in zip(blend.weights, blend.parts, strict=True)
         ),
-        calibrator=estimator.calibrator_,
-        profiles=profile_rows(features, rows, estimator.n_rows_, len(classes), estimator.extremes_),
+        calibrator=trained.calibrator,
+        profiles=trained.profiles,
         scores=scores,
         training=Provenance(
-            type(estimator).__name__,
+            trained.estimator,
             datetime.now(UTC).isoformat(timespec="seconds"),
             __version__,
-            _plain(estimator.get_params(deep=False) | estimator.settings_),
-            _plain(estimator.curves_),
+            _plain(trained.settings),
+            _plain(trained.curves),
         ),
     )
-    nodes = profile_nodes(features, blend, CpuRunner(graph), rows, len(classes))
+    features = features_of(trained.columns)
+    graph = portable_graph(features, blend, trained.calibrator, len(classes))
+    if isinstance(nodes, Rows):
+        nodes = profile_nodes(features, blend, CpuRunner(graph), nodes, len(classes))
     return model_files(StoredModel(manifest, blend, nodes), graph.SerializeToString())
-
-
-def _plain_classes(estimator: TableEstimator) -> tuple[Label, ...]:
-    found = getattr(estimator, "classes_", np.empty(0)).tolist()
-    classes = tuple(label.item() if isinstance(label, np.generic) else label for label in found)
-    for label in classes:
-        if not isinstance(label, Label):
-            raise InputError(f"the label {quoted(label)} cannot be saved; use text, numbers or booleans")
-    return classes
 
 
 def _plain(value: Any) -> Any:
@@ -144,17 +152,12 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, Label | None) else type(value).__name__
 
 
-def _check_agreement(estimator: TableEstimator, model: Model) -> None:
-    coded = estimator.rows_.sample(_CHECKED_ROWS, seed=0).coded
-    # Training may have seen no missing cell, and serving will.
-    gapped = np.where(np.random.default_rng(0).random(coded.shape) < 0.2, np.float32(np.nan), coded)
-    coded = np.concatenate([coded, gapped[: _CHECKED_ROWS // 4]])
-    coded = coded[~estimator._unsure_rows(coded)]
-    expected, found = estimator.answer_coded(coded), model.run(coded)["answer"]
+def _check_agreement(trained: Trained, model: Model) -> None:
+    expected, found = trained.answers, model.run(trained.probes)["answer"]
     allowed = _TOLERANCE if model.classes else _TOLERANCE * expected.std() + 1e-5 * np.abs(expected) + 1e-30
     agrees = (np.abs(found - expected) <= allowed).all(axis=1)
     if not agrees.all():
         raise ModelError(
-            f"the compiled graph disagrees with the estimator on {(~agrees).sum()} of {len(coded)} rows, "
+            f"the compiled graph disagrees with the estimator on {(~agrees).sum()} of {len(agrees)} rows, "
             f"by up to {np.abs(found - expected).max():.3g}, so nothing was written"
         )

@@ -33,11 +33,8 @@ def assemble(
     tree_outputs: np.ndarray | None = None,
 ) -> Forest:
     """The forest, reading only the terms that it uses."""
-    sizes = [len(tree.left) for tree in trees]
-    roots = np.cumsum(sizes) - sizes
-    firsts = np.repeat(roots, sizes)
-    left, right = (np.concatenate([getattr(tree, side) for tree in trees]) for side in ("left", "right"))
-    order = breadth_first(np.where(left < 0, -1, left + firsts), right + firsts, roots)
+    lefts = [tree.left for tree in trees]
+    left, order = np.concatenate(lefts), forest_order(lefts, [tree.right for tree in trees])
     is_split = left[order] >= 0
     sums = Sums.of(
         *(
@@ -66,6 +63,15 @@ def assemble(
         None if slopes is None else _over(slopes, used),
     )
     return Forest(tuple(terms[term] for term in used) or (terms[0],), nodes, leaves)
+
+
+def forest_order(lefts: Sequence[np.ndarray], rights: Sequence[np.ndarray]) -> np.ndarray:
+    """For each node of the forest, its place among the nodes of trees with these children, end to end."""
+    sizes = [len(left) for left in lefts]
+    roots = np.cumsum(sizes) - sizes
+    firsts = np.repeat(roots, sizes)
+    left, right = np.concatenate(lefts), np.concatenate(rights)
+    return breadth_first(np.where(left < 0, -1, left + firsts), right + firsts, roots)
 
 
 def _over(sums: Sums, used: np.ndarray) -> Sums:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 
 from glasswood.columns.kinds import Feature
-from glasswood.errors import InputError
 from glasswood.parts.forest.part import Forest
 from glasswood.parts.terms import Term, compute_terms
 from training.base.job import Job
@@ -18,7 +17,6 @@ from training.trees.ensembles.plan import Ensemble, Problem
 from training.trees.freeze import freeze
 
 _FEWEST_PIXELS = 32
-_LARGEST_TARGET = 1e30
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,6 @@ class Standardiser:
         terms = choose_terms(job.features, rows.coded, scaling=scaling)
         if job.n_classes:
             return cls(job, terms)
-        if (largest := np.abs(rows.targets).max()) > _LARGEST_TARGET:
-            raise InputError(f"the target reaches {largest:g}, too large for a float32 model; rescale it")
         return cls(job, terms, float(np.float32(rows.targets.mean())), float(rows.targets.std()) or 1.0)
 
     def problem(self, rows: Rows) -> Problem:

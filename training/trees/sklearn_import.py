@@ -1,8 +1,7 @@
-"""Wraps a fitted scikit-learn tree or random forest as an estimator that `export` can save."""
+"""Takes over a fitted scikit-learn tree or random forest, for `export` to save."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -16,88 +15,75 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted
 
 from glasswood.columns.coder import Coder
-from glasswood.columns.kinds import DEFAULT_MISSING, BooleanColumn, Column, NumberColumn
-from glasswood.errors import InputError, ModelError, quoted
+from glasswood.columns.frames import numbered_names
+from glasswood.columns.kinds import DEFAULT_MISSING, BooleanColumn, Column, NumberColumn, features_of
+from glasswood.errors import InputError, quoted
+from glasswood.parts.blend import Blend
 from glasswood.parts.terms import Term
+from glasswood.store.manifest import FeatureProfile, Profiles
+from glasswood.store.nodes import NodeProfiles
 from training.base import inputs
-from training.base.estimator import TableClassifier, TableRegressor
-from training.base.job import Fit, Job
 from training.base.rows import Rows
 from training.columns.infer import infer_columns
-from training.trees.estimators.forest import ForestEstimator
-from training.trees.sklearn_trees import convert, plausible_rows
+from training.saving.profiles import profile_rows
+from training.saving.trained import CHECKED_ROWS, Trained, classes_of
+from training.trees.sklearn_trees import convert, recorded_nodes, rows_at_thresholds
 
 _FORESTS = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
-_CHECKED_ROWS = 2000
+_WITHOUT_ROWS = (
+    "without X and y, the model stores nothing about its columns' values: it gives no range warnings, drift "
+    "sees only missing cells and the layers, and contributions are measured from a row of missing cells. "
+    "Pass the training rows to export as X and y"
+)
 
 
-class _Imported(ForestEstimator):
-    """Its "fit" converts `model`, and keeps the rows only for their profiles."""
-
-    random_state, verbose = 0, False
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
-
-    def _needs_search(self) -> bool:
-        return False
-
-    def _search(self, job: Job, train: Rows, valid: Rows) -> NoReturn:
-        raise NotImplementedError("an imported model has no settings to choose")
-
-    def _usable(self, rows: Rows) -> Rows:
-        return rows
-
-    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
-        terms = [
-            Term(place, "equals", category=1) if feature.categories else Term(place, "value")
-            for place, feature in enumerate(job.features)
-        ]
-        forest = convert(_trees_of(self.model), terms, np.ones(len(terms), dtype=bool), job.n_classes)
-        return Fit(forest, self.model.get_params(deep=False))
-
-
-class ImportedClassifier(_Imported, TableClassifier):
-    class_weight, calibrate = None, False
-
-
-class ImportedRegressor(_Imported, TableRegressor):
-    pass
-
-
-def from_sklearn(model: Any, X: Any = None, y: Any = None) -> ForestEstimator:
-    """The same model, checked to give scikit-learn's answers.
-
-    `X` and `y` are the training rows. Without `y`, the model's own predictions stand in for it. Without
-    `X`, rows are made up from the splits, which is enough for exact predictions but not for profiles.
-    """
+def from_sklearn(model: Any, X: Any, y: Any) -> Trained:
+    """`X` and `y` are the training rows. Without them, the profiles hold only what the trees recorded."""
     _check_supported(model)
-    names = getattr(model, "feature_names_in_", [f"x{place + 1}" for place in range(model.n_features_in_)])
+    if (X is None) != (y is None):
+        raise InputError("X and y go together: pass the training rows and their targets, or neither")
+    trees, classes = model.estimators_ if isinstance(model, _FORESTS) else [model], classes_of(model)
+    names = getattr(model, "feature_names_in_", numbered_names(model.n_features_in_))
     columns: list[Column] = [NumberColumn(str(name)) for name in names]
-    estimator: Any = ImportedClassifier(model) if is_classifier(model) else ImportedRegressor(model)
-    if X is not None:
-        columns, coded = _read(inputs.checked_table(X, estimator), columns)
-    elif y is not None:
-        raise InputError("y needs X: pass the training rows as well")
-    else:
-        warnings.warn(
-            "without X and y, the model's profiles come from rows made up from its splits. Predictions and "
-            "paths are exact, but range warnings, drift, node profiles and contributions are rough; "
-            "pass the training rows to export as X and y",
-            stacklevel=3,
+    nodes: NodeProfiles | Rows
+    if X is None:
+        warnings.warn(_WITHOUT_ROWS, stacklevel=3)
+        nodes, probes = (
+            recorded_nodes(trees, len(classes)),
+            rows_at_thresholds(trees, len(names), CHECKED_ROWS),
         )
-        coded = plausible_rows(_trees_of(model), len(columns))
-    targets = (
-        _answers(model.predict, coded) if y is None else inputs.checked_targets(y, len(coded), estimator)
-    )
-    if is_classifier(model):
-        estimator.classes_ = model.classes_
-        targets = _class_numbers(targets, model.classes_)
+        overall = nodes.outcome[: len(trees)].mean(axis=0)
+        # A forest's trees count only the rows that they drew.
+        n_rows = int(getattr(model, "_n_samples", trees[0].tree_.n_node_samples[0]))
+        profiles = Profiles(n_rows, (FeatureProfile(0.0),) * len(names), tuple(overall.tolist()))
+        # Class weights hide which class was the rarer.
+        counts = overall if getattr(model, "class_weight", None) is None else np.ones_like(overall)
     else:
-        targets = estimator.encode_targets(targets)
-    estimator.fit_coded(columns, DEFAULT_MISSING, Rows(coded, targets, np.ones(len(coded))))
-    _check_agreement(estimator, model, coded[:_CHECKED_ROWS])
-    return estimator
+        columns, coded = _read(inputs.checked_table(X, model), columns)
+        rows = Rows(coded, _targets(inputs.checked_targets(y, len(coded), model), model), np.ones(len(coded)))
+        extremes = np.column_stack([np.fmin.reduce(coded), np.fmax.reduce(coded)])
+        profiles = profile_rows(features_of(columns), rows, len(rows), len(classes), extremes)
+        nodes, probes, counts = rows, rows.sample(CHECKED_ROWS, seed=0).coded, rows.class_counts(len(classes))
+    terms = [
+        Term(place, "equals", category=1) if isinstance(column, BooleanColumn) else Term(place, "value")
+        for place, column in enumerate(columns)
+    ]
+    return Trained(
+        columns=tuple(columns),
+        missing=DEFAULT_MISSING,
+        target=name if isinstance(name := getattr(y, "name", None), str) and name else None,
+        classes=classes,
+        class_counts=counts,
+        blend=Blend((1.0,), (convert(trees, terms, np.ones(len(terms), dtype=bool), len(classes)),)),
+        calibrator=None,
+        profiles=profiles,
+        nodes=nodes,
+        estimator=type(model).__name__,
+        settings=model.get_params(deep=False),
+        curves={},
+        probes=probes,
+        answers=_answers(model, probes),
+    )
 
 
 def _read(table: Any, numbers: list[Column]) -> tuple[list[Column], np.ndarray]:
@@ -115,10 +101,6 @@ def _read(table: Any, numbers: list[Column]) -> tuple[list[Column], np.ndarray]:
     return columns, coded.features
 
 
-def _trees_of(model: Any) -> list[BaseDecisionTree]:
-    return model.estimators_ if isinstance(model, _FORESTS) else [model]
-
-
 def _check_supported(model: Any) -> None:
     if not isinstance(model, (BaseDecisionTree, *_FORESTS)):
         raise InputError(
@@ -132,24 +114,18 @@ def _check_supported(model: Any) -> None:
         raise InputError("the model knows only one class; two or more are needed")
 
 
-def _class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
+def _targets(targets: np.ndarray, model: Any) -> np.ndarray:
+    """As `Rows` holds them."""
+    if not is_classifier(model):
+        return inputs.target_values(targets)
+    numbers = {label: number for number, label in enumerate(model.classes_.tolist())}
     try:
-        return np.array([numbers[label] for label in labels.tolist()], np.int64)
+        return np.array([numbers[label] for label in targets.tolist()], np.int64)
     except KeyError as error:
         raise InputError(f"y holds {quoted(error.args[0])}, which is not among the model's classes") from None
 
 
-def _answers(method: Any, coded: np.ndarray) -> np.ndarray:
+def _answers(model: Any, coded: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return method(coded)
-
-
-def _check_agreement(estimator: ForestEstimator, model: Any, coded: np.ndarray) -> None:
-    expected = _answers(model.predict_proba if is_classifier(model) else model.predict, coded)
-    expected = expected.reshape(len(coded), -1)
-    if not np.allclose(estimator.answer_coded(coded), expected, rtol=0, atol=1e-5 * np.abs(expected).max()):
-        raise ModelError(
-            f"the converted trees disagree with the {type(model).__name__}, so nothing was written"
-        )
+        return model.predict_proba(coded) if is_classifier(model) else model.predict(coded)[:, None]

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from glasswood.parts.forest.nodes import Sums
 from glasswood.parts.forest.part import Forest
 from glasswood.parts.terms import Term
-from training.trees.freeze import LooseTree, assemble
+from glasswood.store.nodes import NodeProfiles
+from training.trees.freeze import LooseTree, assemble, forest_order
 
 _LARGEST = float(np.finfo(np.float32).max)
-_PLAUSIBLE_ROWS = 5000
 
 
 def convert(trees: Sequence[Any], inputs: Sequence[Term], takes_nan: np.ndarray, n_classes: int) -> Forest:
@@ -57,36 +57,45 @@ def _loose(fitted: Any, thresholds: np.ndarray, takes_nan: np.ndarray, n_classes
     thresholds = thresholds.copy()
     thresholds[np.flatnonzero(is_split)[only_missing]] = 0.5
     sums = Sums.of(is_split, 3 * inputs + missing_goes_right + only_missing, np.ones(len(inputs)))
-    values = tree.value[:, 0, :]
-    if n_classes:
-        # A forest's trees, and CART's, are fitted to class numbers, and may not have met them all.
-        shares = np.zeros((len(values), n_classes))
-        met = np.arange(n_classes) if values.shape[1] == n_classes else fitted.classes_.astype(np.int64)
-        shares[:, met] = values / values.sum(axis=1, keepdims=True)
-        values = shares
-    return LooseTree(tree.children_left, tree.children_right, sums, thresholds, values)
+    return LooseTree(tree.children_left, tree.children_right, sums, thresholds, _values(fitted, n_classes))
 
 
-def plausible_rows(trees: Sequence[Any], n_features: int) -> np.ndarray:
-    """Rows that fall into the leaves as often as the training rows did. A feature with no split is NaN."""
+def _values(fitted: Any, n_classes: int) -> np.ndarray:
+    """[nodes, outputs]: each node's class shares, or its value."""
+    values = fitted.tree_.value[:, 0, :]
+    if not n_classes:
+        return values
+    # A forest's trees, and CART's, are fitted to class numbers, and may not have met them all.
+    shares = np.zeros((len(values), n_classes))
+    met = np.arange(n_classes) if values.shape[1] == n_classes else fitted.classes_.astype(np.int64)
+    shares[:, met] = values / values.sum(axis=1, keepdims=True)
+    return shares
+
+
+def recorded_nodes(trees: Sequence[Any], n_classes: int) -> NodeProfiles:
+    """What the trees kept about the training rows at each node of the converted forest; roots come first."""
+    grown = [fitted.tree_ for fitted in trees]
+    order = forest_order([tree.children_left for tree in grown], [tree.children_right for tree in grown])
+    share = np.concatenate([tree.n_node_samples / tree.n_node_samples[0] for tree in grown])[order]
+    outcome = np.concatenate([_values(fitted, n_classes).astype(np.float32) for fitted in trees])[order]
+    no_marks = np.full((len(order), 1), -1, np.int32)
+    return NodeProfiles(
+        (share / len(trees)).astype(np.float32),
+        share.astype(np.float32),
+        outcome,
+        (),
+        no_marks,
+        np.zeros_like(no_marks, np.float32),
+    )
+
+
+def rows_at_thresholds(trees: Sequence[Any], n_features: int, count: int) -> np.ndarray:
+    """Rows whose every cell is on one of its feature's thresholds, or just above: the hardest to route."""
     rng = np.random.default_rng(0)
-    least, most = np.full(n_features, np.nan), np.full(n_features, np.nan)
-    for tree in trees:
-        compares = (tree.tree_.children_left >= 0) & np.isfinite(tree.tree_.threshold)
-        np.fmin.at(least, tree.tree_.feature[compares], tree.tree_.threshold[compares])
-        np.fmax.at(most, tree.tree_.feature[compares], tree.tree_.threshold[compares])
-    reach = np.where(most > least, (most - least) / 4, np.where(most != 0, np.abs(most), 1))
-    blocks = []
-    for tree in (fitted.tree_ for fitted in trees):
-        count = max(_PLAUSIBLE_ROWS // len(trees), 1)
-        low, high = (np.tile(edge, (count, 1)) for edge in (least - reach, most + reach))
-        at = np.zeros(count, np.int64)
-        while len(rows := np.flatnonzero(tree.children_left[at] >= 0)):
-            node, mass = at[rows], tree.weighted_n_node_samples
-            left = rng.random(len(rows)) * mass[node] < mass[tree.children_left[node]]
-            cells, cut = (rows, tree.feature[node]), tree.threshold[node]
-            high[cells] = np.where(left, np.minimum(high[cells], cut), high[cells])
-            low[cells] = np.where(left, low[cells], np.where(np.isfinite(cut), cut, np.nan))
-            at[rows] = np.where(left, tree.children_left[node], tree.children_right[node])
-        blocks.append(low + (high - low) * rng.random(low.shape))
-    return np.concatenate(blocks).clip(-_LARGEST, _LARGEST).astype(np.float32)
+    features = np.concatenate([fitted.tree_.feature for fitted in trees])
+    cuts = _single_thresholds(np.concatenate([fitted.tree_.threshold for fitted in trees]))
+    rows = np.zeros((count, n_features), np.float32)
+    for place in range(n_features):
+        if len(own := cuts[(features == place) & (cuts < _LARGEST)]):
+            rows[:, place] = rng.choice(np.append(own, np.nextafter(own, np.float32(np.inf))), count)
+    return rows

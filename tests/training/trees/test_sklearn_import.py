@@ -11,6 +11,7 @@ from sklearn.ensemble import (
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import glasswood
+from glasswood.describe import describe
 from glasswood.errors import InputError
 from tests.support.models import penguins
 from training import export
@@ -76,16 +77,34 @@ def test_names_labels_and_dummy_columns_carry_over(tmp_path):
     assert result.classes == ("Adelie", "Chinstrap", "Gentoo")
 
 
-def test_without_rows_it_warns_and_still_predicts_exactly(tmp_path):
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_without_rows_it_warns_predicts_exactly_and_claims_no_range(model, tmp_path):
+    x, y = table(with_gaps=True)
+    model = clone(model).set_params(random_state=0).fit(x, y > 4 if is_classifier(model) else y)
+    with pytest.warns(UserWarning, match="without X and y"):
+        saved = glasswood.load(export(model, tmp_path))
+    result = saved.predict(x * 1000, explain=["contributions"])
+    expected = model.predict_proba(x * 1000)[:, 1] if is_classifier(model) else model.predict(x * 1000)
+    np.testing.assert_allclose(result.answer[:, -1], expected, atol=1e-5)
+    added = result.contributions.base + result.contributions.values.sum(axis=1)
+    np.testing.assert_allclose(added, expected, atol=1e-4)
+    facts = describe(saved.stored)
+    assert not result.warnings and not any("min" in column for column in facts["columns"])
+    assert facts["rows"] == len(x)
+
+
+def test_without_rows_the_nodes_have_the_shares_and_class_mixes_that_the_rows_give(tmp_path):
     frame, species = penguins()
     frame = pd.get_dummies(frame, dtype=int)
-    model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(frame, species)
+    model = ExtraTreesClassifier(3, max_depth=4, random_state=0).fit(frame.fillna(0), species)
+    measured = glasswood.load(export(model, tmp_path, X=frame.fillna(0), y=species))
     with pytest.warns(UserWarning, match="without X and y"):
-        export(model, tmp_path)
-    saved = glasswood.load(tmp_path)
-    assert (saved.predict(frame).labels == model.predict(frame)).all()
-    shares = species.value_counts(normalize=True).sort_index()
-    np.testing.assert_allclose(saved.manifest.profiles.target, shares, atol=0.03)
+        recorded = glasswood.load(export(model, tmp_path))
+    for layer in range(1, 5):
+        for ours, theirs in zip(recorded.nodes(layer), measured.nodes(layer), strict=True):
+            expected = [theirs.share, theirs.membership, *theirs.class_mix]
+            assert [ours.share, ours.membership, *ours.class_mix] == pytest.approx(expected, abs=1e-5)
+            assert not ours.columns
 
 
 def test_what_cannot_be_exported_is_named(tmp_path):
@@ -96,4 +115,6 @@ def test_what_cannot_be_exported_is_named(tmp_path):
         export(DecisionTreeRegressor().fit(x, np.column_stack([y, y])), tmp_path)
     with pytest.raises(InputError, match="not among the model's classes"):
         export(DecisionTreeClassifier().fit(x, y > 0), tmp_path, X=x, y=np.full(len(x), "no"))
+    with pytest.raises(InputError, match="X and y go together"):
+        export(DecisionTreeRegressor().fit(x, y), tmp_path, X=x)
     assert not list(tmp_path.iterdir())
