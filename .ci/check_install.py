@@ -70,7 +70,8 @@ class Stranger:
     """Has a venv, an empty home, a copy of the example models, and only `out` and `tmp` to write in."""
 
     def __init__(self, folder: Path, url: str) -> None:
-        self.folder, self._url = folder, url
+        self.folder = folder
+        self._url = url.replace("git+file:///", "git+file://localhost/")  # older pips insist on a host
         for name in ("home", "out", "tmp"):
             (folder / name).mkdir(parents=True)
         shutil.copytree(ROOT / "models", folder / "models")
