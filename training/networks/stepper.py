@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from glasswood.errors import DeviceError
+from training.base.rows import Rows
+from training.networks.feed import Feed
 from training.networks.module import Networks
 
 STEPS_AT_ONCE = 50
@@ -20,7 +22,7 @@ class Descent:
     batch_size: int
     l1: float
     """Times Σ|w|, beside the loss summed over all rows."""
-    noise: float = 0.0
+    noise: float
     """The standard deviation of noise added to each term."""
 
 
@@ -32,33 +34,26 @@ def torch_device(asked: str) -> torch.device:
 
 
 class Stepper:
-    def __init__(
-        self,
-        networks: Networks,
-        rows: Tensor,
-        classes: np.ndarray,
-        weights: np.ndarray,
-        descent: Descent,
-        seed: int,
-    ) -> None:
-        """`rows` is [rows, terms + 1] on the networks' device; one `run` takes up to `STEPS_AT_ONCE`."""
-        device = rows.device
-        self._networks, self._rows, self._descent = networks, rows, descent
-        self._classes = torch.as_tensor(classes, device=device)
-        self._weights = torch.as_tensor(weights, dtype=torch.float32, device=device)
+    def __init__(self, networks: Networks, feed: Feed, rows: Rows, descent: Descent, seed: int) -> None:
+        """`feed` has the terms of `rows`, on the networks' device. One `run` takes up to `STEPS_AT_ONCE`."""
+        self._device = device = feed.held.device
+        self._networks, self._feed, self._descent = networks, feed, descent
+        self._classes = torch.as_tensor(rows.targets, device=device)
+        self._weights = torch.as_tensor(rows.weights, dtype=torch.float32, device=device)
         self._rng = np.random.default_rng(seed)
         self._generator = torch.Generator(device).manual_seed(seed)
         self._waiting = np.empty(0, np.int64)
         # A step reads its batch and its rate from these, by a counter, so that a replay needs no input.
-        self._batches = torch.zeros((STEPS_AT_ONCE, descent.batch_size), dtype=torch.int64, device=device)
+        # A batch is its rows' numbers, and their places in the feed.
+        self._batches = torch.zeros((STEPS_AT_ONCE, 2, descent.batch_size), dtype=torch.int64, device=device)
         self._rates = torch.zeros(STEPS_AT_ONCE, device=device)
         self._counter = torch.zeros(1, dtype=torch.int64, device=device)
         self._rate, self._loss = torch.zeros((), device=device), torch.zeros((), device=device)
         self._parameters = list(networks.parameters())
         self._penalties = [self._all_but_bias(p.shape[-1], descent.l1 / len(rows)) for p in self._parameters]
-        self._noise = self._all_but_bias(rows.shape[1], descent.noise)
-        self._adam = torch.optim.Adam(self._parameters, self._rate, fused=True, capturable=rows.is_cuda)
-        self._advance = self._captured_step().replay if rows.is_cuda else self._step
+        self._noise = self._all_but_bias(feed.held.shape[1], descent.noise)
+        self._adam = torch.optim.Adam(self._parameters, self._rate, fused=True, capturable=feed.held.is_cuda)
+        self._advance = self._captured_step().replay if feed.held.is_cuda else self._step
 
     def run(self, rates: np.ndarray) -> float:
         """One step at each of these learning rates. Returns the members' mean log loss over the batches."""
@@ -69,24 +64,23 @@ class Stepper:
 
     def _prepare(self, rates: np.ndarray) -> None:
         needed = len(rates) * self._descent.batch_size
-        epochs = -(-max(needed - len(self._waiting), 0) // len(self._rows))
-        order = np.concatenate(
-            [self._waiting, *(self._rng.permutation(len(self._rows)) for _ in range(epochs))]
-        )
-        self._batches[: len(rates)] = torch.from_numpy(order[:needed].reshape(len(rates), -1))
-        self._waiting = order[needed:]
+        while len(self._waiting) < needed:
+            self._waiting = np.concatenate([self._waiting, self._rng.permutation(len(self._classes))])
+        chosen, self._waiting = self._waiting[:needed], self._waiting[needed:]
+        batches = [numbers.reshape(len(rates), -1) for numbers in (chosen, self._feed.places(chosen))]
+        self._batches[: len(rates)] = torch.from_numpy(np.stack(batches, axis=1))
         self._rates[: len(rates)] = torch.from_numpy(rates)
         self._counter.zero_()
         self._loss.zero_()
 
     def _all_but_bias(self, length: int, value: float) -> Tensor:
-        return torch.tensor([value] * (length - 1) + [0.0], device=self._rows.device)
+        return torch.tensor([value] * (length - 1) + [0.0], device=self._device)
 
     def _step(self) -> None:
-        batch = self._batches.index_select(0, self._counter)[0]
+        batch, places = self._batches.index_select(0, self._counter)[0]
         self._rate.copy_(self._rates.index_select(0, self._counter)[0])
         self._counter += 1
-        inputs = self._rows.index_select(0, batch)
+        inputs = self._feed.held.index_select(0, places)
         if self._descent.noise:
             inputs.addcmul_(torch.empty_like(inputs).normal_(generator=self._generator), self._noise)
         likelihood = self._networks.likelihood(inputs.T, self._classes.index_select(0, batch))

@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import glasswood
 from tests.support.models import QUICK_DTN, customers, penguin_dtn, penguins
 from training import DTNClassifier, SoftTreeClassifier
+from training.networks import feed
 
 TINY = {
     "epochs": 30,
@@ -37,6 +38,22 @@ def test_a_seed_gives_the_same_model_and_another_seed_does_not():
     same, other = (DTNClassifier(**QUICK_DTN | {"random_state": seed}).fit(frame, species) for seed in (0, 1))
     np.testing.assert_array_equal(same.predict_proba(frame), penguin_dtn().predict_proba(frame))
     assert not np.array_equal(other.predict_proba(frame), same.predict_proba(frame))
+
+
+def test_a_table_whose_terms_are_not_all_held_gives_the_same_model(monkeypatch):
+    frame, target = customers(1000)
+    weights = 1 + np.arange(1000) % 3
+    estimator = DTNClassifier(width=4, depth=2, batch_size=8, random_state=0, **TINY | {"epochs": 2})
+    expected = estimator.fit(frame, target, weights).predict_proba(frame)
+    sizes = []
+    monkeypatch.setattr(feed, "_MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(feed, "_CELLS_AT_ONCE", 1000)
+    fill = feed.Feed._fill
+    monkeypatch.setattr(
+        feed.Feed, "_fill", lambda self, rows: (sizes.append(len(self.held)), fill(self, rows))
+    )
+    np.testing.assert_array_equal(estimator.fit(frame, target, weights).predict_proba(frame), expected)
+    assert set(sizes) == {400}
 
 
 @pytest.mark.parametrize("convert", [pa.Table.from_pandas, pl.from_pandas])
