@@ -1,6 +1,6 @@
 """Fits an estimator to a table, and scores it on rows that had no part in fitting or choosing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from glasswood.metrics import best_threshold, score_answers
 from glasswood.store.manifest import HeldOut
 from training.base.estimator import TableEstimator
 from training.base.job import Aim
-from training.base.rows import Rows, held_out_mask
+from training.base.rows import Rows, held_out_mask, joined
 from training.columns.dataset import Dataset
 from training.saving.export import decision_rule
 
@@ -37,34 +37,55 @@ def fit_and_assess(
     dataset: Dataset,
     *,
     valid: Rows | None,
+    valid_chooses: bool,
     metric: str | None,
     positive: str | None,
     threshold: float | Literal["auto"] | None,
     seed: int,
 ) -> Assessment:
-    """The estimator ends up having learned from all of the dataset's rows, and from none of `valid`."""
+    """The estimator ends up having learned from all of the dataset's rows, and from none of `valid`.
+
+    If `valid_chooses`, half of `valid` takes the place of the estimator's own validation rows.
+    """
     rows, classes = dataset.rows.take(dataset.rows.weights > 0), dataset.classes
     _check_metric(metric, len(classes))
     counts = np.bincount(rows.targets, minlength=2) if classes else np.empty(0)
     place, cut = decision_rule(classes, counts, positive, 0.5 if threshold == "auto" else threshold)
-    estimator.encode_targets(dataset.labels)
+    if classes:
+        estimator.classes_ = np.array(classes)
 
-    held = _held_out(rows, seed) if valid is None else np.zeros(len(rows), dtype=bool)
+    if valid is None:
+        held = _held_out(rows, seed)
+        first, judged, method = rows.take(~held), rows.take(held), _method(rows)
+    elif valid_chooses and np.count_nonzero(valid.weights) >= 2 * _FEWEST_ROWS:
+        first, judged = _with_half_for_choosing(rows, valid.take(valid.weights > 0), seed)
+        method = "the half of the validation file that did no choosing"
+    else:
+        first, judged, method = rows, valid, "the validation file"
     aim = None if metric is None else Aim(metric, place, cut)
-    estimator.fit_coded(dataset.columns, dataset.missing, rows.take(~held), refit=False, aim=aim)
+    estimator.fit_coded(dataset.columns, dataset.missing, first, refit=False, aim=aim)
     if threshold == "auto":
         cut = _tuned_threshold(estimator, place, metric)
-    learned_all = estimator.validation_ is None and not held.any()
-    judged = rows.take(held) if held.any() else valid
-    answers = estimator.answer_coded(judged.coded) if judged is not None and held.any() else None
-    if not learned_all:
+    # Rows of the table are answered before the model learns from them, and another file's after.
+    answers = estimator.answer_coded(judged.coded) if valid is None and len(judged) else None
+    if estimator.validation_ is not None or len(first) != len(rows):
         estimator.refit(rows)
-    if judged is None:
+    if not len(judged):
         return Assessment(place, cut, why_no_scores=_why_none_held_out(rows))
     answers = estimator.answer_coded(judged.coded) if answers is None else answers
     metrics = score_answers(answers, judged.targets, judged.weights, positive=place, threshold=cut)
-    method = _method(rows) if valid is None else "the validation file"
     return Assessment(place, cut, HeldOut(method, len(judged), metrics), judged, answers)
+
+
+def _with_half_for_choosing(rows: Rows, valid: Rows, seed: int) -> tuple[Rows, Rows]:
+    """The table's rows with half of `valid` after them, and the other half.
+
+    Being the latest, the added rows are the ones that an estimator holds out, and no fold trains on them.
+    """
+    kept_back = held_out_mask(valid, 0.5, seed)
+    moments = enumerate((rows, valid.take(~kept_back)))
+    timed = [replace(some, groups=None, times=np.full(len(some), moment)) for moment, some in moments]
+    return joined(timed), valid.take(kept_back)
 
 
 def _held_out(rows: Rows, seed: int) -> np.ndarray:

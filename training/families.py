@@ -58,7 +58,7 @@ def make_estimator(model: str, task: str, settings: dict[str, Any], **flags: Any
         if task == "regression":
             raise InputError(
                 f"{model} only classifies, and this target was read as a number to predict; "
-                "use --model fao, or --task classification"
+                "leave --model out, or use --task classification"
             )
         path, fixed = _NETWORKS[model]
     else:
@@ -67,6 +67,8 @@ def make_estimator(model: str, task: str, settings: dict[str, Any], **flags: Any
     known = estimator.get_params(deep=False)
     for key in settings.keys() - known.keys():
         hint = nearest_hint(key, known) or f"; it has {', '.join(known)}"
+        if model == "auto":
+            hint += "; to set a family's parameters, name the family with --model"
         raise InputError(f"{model} has no setting {quoted(key)}{hint}")
     if flags.get("device") == "cuda" and "device" not in known:
         raise InputError(

@@ -11,12 +11,8 @@ def saved_blend(folder, scratch):
     """Two networks, six boosted trees and one deeper tree. The parts' own models are saved in `scratch`."""
     boosted, tree = (saved_family(name, scratch / name) for name in ("adaboost", "tao"))
     estimators = customer_dtn(), boosted.estimator, tree.estimator
-    owners = {estimator.parts_[0][1]: estimator for estimator in estimators}
+    parts = [estimator.parts_[0][1] for estimator in estimators]
     blend = copy(customer_dtn())
-    blend.parts_ = list(zip((0.5, 0.3, 0.2), owners, strict=True))
-    blend._answer = lambda part, coded: owners[part]._answer(part, coded)
-    blend._unsure_rows = lambda coded: (
-        boosted.estimator._unsure_rows(coded) | tree.estimator._unsure_rows(coded)
-    )
+    blend.parts_ = list(zip((0.5, 0.3, 0.2), parts, strict=True))
     training.export(blend, folder)
     return Saved(blend, tree.frame, tree.target, folder)

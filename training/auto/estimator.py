@@ -8,27 +8,16 @@ from typing import Any, ClassVar, Self
 import msgspec
 import numpy as np
 
-from glasswood.columns.kinds import features_of
 from glasswood.errors import InputError
-from glasswood.parts.base import Part
 from glasswood.parts.blend import Blend
-from glasswood.parts.forest.part import Forest
 from training.auto.leaderboard import Standing, live_leaderboard
 from training.auto.search import Search
-from training.auto.trials import GROWTH, Learner, Trial, part_answers
-from training.base.estimator import (
-    Limit,
-    TableClassifier,
-    TableEstimator,
-    TableRegressor,
-    number,
-    one_of,
-    optional,
-)
+from training.auto.trials import GROWTH, Learner, Trial
+from training.base.estimator import TableClassifier, TableEstimator, TableRegressor
 from training.base.job import BlendedFit, Job
+from training.base.limits import Limit, number, one_of, optional
 from training.base.rows import Rows
 from training.families import SINGLE_MODELS
-from training.trees import routing
 
 _PLANNED_SHARE = 0.9  # of the limit; the rest is for calibrating, profiling and saving
 _LATER_ROWS = 1.25  # the command holds a fifth of the rows back until the refit
@@ -132,16 +121,6 @@ class _Auto(TableEstimator):
                 "a longer time limit lets it use more."
             )
         return replace(job, deadline=now + seconds), rows.sample(most, job.seed)
-
-    def _answer(self, part: Part, coded: np.ndarray) -> np.ndarray:
-        return part_answers(part, features_of(self.columns_), coded)
-
-    def _unsure_rows(self, coded: np.ndarray) -> np.ndarray:
-        unsure = np.zeros(len(coded), dtype=bool)
-        for _, part in self.parts_:
-            if isinstance(part, Forest):
-                unsure |= routing.reach(part, features_of(self.columns_), coded)[1]
-        return unsure
 
 
 def _checked_plan(plan: Any, job: Job) -> list[_Ingredient]:

@@ -1,23 +1,20 @@
 """One candidate, fitted fold by fold and measured."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from glasswood.columns.kinds import Feature
 from glasswood.graph.compiler import answer_graph
 from glasswood.parts.base import Part
 from glasswood.parts.blend import Blend
-from glasswood.parts.forest.part import Forest
 from glasswood.runtime.cpu import CpuRunner
 from training.auto.candidates import Candidate
+from training.base.answers import part_answers
 from training.base.job import Fit, Job
 from training.base.rows import Rows
 from training.families import make_estimator
-from training.trees import routing
 
 GROWTH = 1.15
 """Training time grows about as the rows to this power."""
@@ -44,14 +41,6 @@ class Learner:
         fit = estimator._fit_settled(job, rows, {}) if valid is None else estimator._search(job, rows, valid)
         assert isinstance(fit, Fit)
         return fit
-
-
-def part_answers(part: Part, features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
-    if isinstance(part, Forest):
-        return routing.answer(part, features, coded)
-    from training.networks.module import network_answers  # a regression never loads torch
-
-    return network_answers(part, features, coded)
 
 
 def microseconds_per_row(part: Part, job: Job, coded: np.ndarray) -> float:

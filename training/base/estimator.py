@@ -1,15 +1,13 @@
 """What all estimators share: coding, validation rows, class weights, calibration and the refit.
 
-A family supplies `_needs_search`, `_search`, `_fit_settled` and `_answer`, and lists its parameters in
+A family supplies `_needs_search`, `_search` and `_fit_settled`, and lists its parameters in
 `__init__`, among them `validation_fraction`, `random_state` and `verbose`, and for a classifier
 `class_weight` and `calibrate`. Its `_limits` says which values each may take.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,51 +18,20 @@ from sklearn.utils.validation import check_is_fitted
 from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING, Column, features_of
 from glasswood.errors import InputError, quoted
-from glasswood.parts.base import Part
 from glasswood.parts.blend import Blend
 from glasswood.store.manifest import Calibrator
 from training.base import inputs
+from training.base.answers import part_answers
 from training.base.calibration import calibrated, fit_calibrator
 from training.base.job import Aim, BlendedFit, Fit, Job
+from training.base.limits import Limit, either, number, one_of, optional, whole
 from training.base.rows import Rows, held_out_mask
 from training.columns.infer import infer_columns
-
-Limit = tuple[str, Callable[[Any], bool]]
-"""What a parameter must be, in words and as a test."""
 
 _FEWEST_VALIDATION_ROWS = 5
 _MOST_VALIDATION_ROWS = 50_000
 _KEPT_CELLS = 20_000_000
 _KEPT_ROWS = 200_000
-
-
-def whole(least: int, most: int) -> Limit:
-    return f"a whole number from {least} to {most}", partial(_within, Integral, least, most)
-
-
-def number(least: float, most: float) -> Limit:
-    return f"a number from {least:g} to {most:g}", partial(_within, Real, least, most)
-
-
-def _within(kind: Any, least: float, most: float, value: Any) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and least <= value <= most
-
-
-def one_of(*choices: Any) -> Limit:
-    return (
-        " or ".join(map(repr, choices)),
-        lambda value: isinstance(value, str | bool | np.bool_ | None) and value in choices,
-    )
-
-
-def either(first: Limit, second: Limit) -> Limit:
-    return f"{first[0]}, or {second[0]}", lambda value: first[1](value) or second[1](value)
-
-
-def optional(limit: Limit) -> Limit:
-    return either(limit, one_of(None))
-
-
 _GENERATOR: Limit = "a RandomState", lambda value: isinstance(value, np.random.RandomState)
 _SHARED_LIMITS = {
     "validation_fraction": number(0.01, 0.5),
@@ -76,12 +43,12 @@ _SHARED_LIMITS = {
 class TableEstimator(BaseEstimator, ABC):
     """An estimator over a table of numbers, categories, booleans and dates, any of them missing.
 
-    After `fit`:
+    After `fit`, `settings_` holds the parameters as settled on validation rows, and `loss_curve_` the
+    training objective by iteration. These are for `export` and `train`, and are not public:
 
     - `columns_`, `missing_`: how cells are read.
     - `parts_`: the frozen parameters, as (weight, part) pairs. `calibrator_`: None unless calibrated.
-    - `settings_`: the parameters as settled on validation rows.
-    - `curves_`: objectives by iteration; `loss_curve_` is the last fit's, on its training rows.
+    - `curves_`: the training and validation objectives.
     - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
       `extremes_`: each feature's least and greatest value, in all the rows.
     - `validation_`: the validation rows and the answers for them, or None.
@@ -107,14 +74,6 @@ class TableEstimator(BaseEstimator, ABC):
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit | BlendedFit:
         """Fit with what a search chose; `settings` is empty if there was none, or too few rows for one."""
 
-    @abstractmethod
-    def _answer(self, part: Part, coded: np.ndarray) -> np.ndarray:
-        """[rows, outputs] before calibration, computed without ONNX so that `export` can check the graph."""
-
-    def _unsure_rows(self, coded: np.ndarray) -> np.ndarray:
-        """Rows so near a hard split that rounding may send them either way, which `export` skips."""
-        return np.zeros(len(coded), dtype=bool)
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to an array, a pandas or polars frame, or an Arrow table. A group is held out whole."""
         table = inputs.checked_table(X, self)
@@ -128,7 +87,7 @@ class TableEstimator(BaseEstimator, ABC):
             raise InputError("there are no rows to learn from")
         rows = Rows(
             coded.features,
-            self.encode_targets(inputs.checked_targets(y, n_rows, self)),
+            self._encode_targets(inputs.checked_targets(y, n_rows, self)),
             inputs.checked_weights(sample_weight, n_rows),
             None if groups is None else inputs.group_numbers(groups, n_rows),
         )
@@ -150,7 +109,7 @@ class TableEstimator(BaseEstimator, ABC):
         refit: bool = True,
         aim: Aim | None = None,
     ) -> Self:
-        """`fit` for rows that are coded already, with targets from `encode_targets`.
+        """`fit` for rows that are coded already. A classifier's `classes_` must be set first.
 
         Without `refit`, the model has not learned from the validation rows until `refit` is called.
         """
@@ -194,7 +153,7 @@ class TableEstimator(BaseEstimator, ABC):
             if name in limits and not limits[name][1](value):
                 raise InputError(f"{name} must be {limits[name][0]}, got {quoted(value)}")
 
-    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
+    def _encode_targets(self, targets: np.ndarray) -> np.ndarray:
         """Targets as `Rows` holds them. A classifier learns `classes_` here."""
         return inputs.target_values(targets)
 
@@ -254,8 +213,11 @@ class TableEstimator(BaseEstimator, ABC):
         self.rows_ = rows.sample(min(_KEPT_ROWS, _KEPT_CELLS // rows.coded.shape[1]), self.seed_)
 
     def _raw_answers(self, coded: np.ndarray) -> np.ndarray:
-        answers = [weight * self._answer(part, coded).astype(np.float64) for weight, part in self.parts_]
-        return np.sum(answers, axis=0)
+        features = features_of(self.columns_)
+        return np.sum(
+            [weight * part_answers(part, features, coded).astype(float) for weight, part in self.parts_],
+            axis=0,
+        )
 
     def _predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -274,7 +236,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     class_weight: Any
     calibrate: bool | None
 
-    def encode_targets(self, targets: np.ndarray) -> np.ndarray:
+    def _encode_targets(self, targets: np.ndarray) -> np.ndarray:
         self.classes_, numbers = inputs.class_numbers(targets)
         return numbers
 

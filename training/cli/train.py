@@ -58,7 +58,7 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option(
     "--valid",
     metavar="FILE",
-    help="Report scores on this file, not on rows of DATA. Auto chooses on one half and reports on the other.",
+    help="Report scores on this file, not on rows of DATA. With auto, half of it does the choosing instead.",
 )
 @click.option("--metric", callback=_metric, metavar="NAME", help=f"What choices aim for: {', '.join(AIMS)}.")
 @click.option("--positive", metavar="LABEL", help="The positive class of two.  [default: the rarer]")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from glasswood.parts.network.transition import Transition
-from training.base.estimator import Limit, one_of, optional, whole
+from training.base.limits import Limit, one_of, optional, whole
 from training.networks.estimator import NetworkClassifier
 from training.networks.presets import LARGE_TABLE, default_training, paper_training
 from training.networks.start import dtn_start

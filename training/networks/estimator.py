@@ -7,22 +7,21 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
-from glasswood.columns.kinds import features_of
-from glasswood.parts.base import Part
 from glasswood.parts.network.part import NetworkPart
 from glasswood.parts.network.transition import Transition
 from glasswood.parts.terms import compute_terms
-from training.base.estimator import Limit, TableClassifier, number, one_of, optional, whole
+from training.base.estimator import TableClassifier
 from training.base.job import Fit, Job
+from training.base.limits import Limit, number, one_of, optional, whole
 from training.base.losses import clearly_worse, loss_pieces
 from training.base.rows import Rows
 from training.base.terms import choose_terms
+from training.networks.feed import Feed
 from training.networks.module import Networks, network_answers, with_ones
 from training.networks.presets import for_a_noisy_table
 from training.networks.schedule import Judge, Schedule, descend
-from training.networks.stepper import Descent, Stepper, torch_device
+from training.networks.stepper import STEPS_AT_ONCE, Descent, Stepper, torch_device
 
 _MOST_JUDGED_ROWS = 5000
 _NOISY_LOSS = 0.25
@@ -107,9 +106,6 @@ class NetworkClassifier(TableClassifier):
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
         return self._train(job, rows, None, settings)
 
-    def _answer(self, part: Part, coded: np.ndarray) -> np.ndarray:
-        return network_answers(part, features_of(self.columns_), coded)
-
     def _train(self, job: Job, train: Rows, valid: Rows | None, settings: Mapping[str, Any]) -> Fit:
         device = torch_device(self.device)
         self.device_ = device.type
@@ -120,16 +116,15 @@ class NetworkClassifier(TableClassifier):
         terms = choose_terms(job.features, train.coded, ramps=ramps)
         values = self._values(len(train), len(terms), job.n_classes) | dict(settings) | {"ramps": ramps}
         owners = np.array([job.features[term.feature].column for term in terms])
-        networks = Networks(self._start(np.random.default_rng(job.seed), owners, job.n_classes, values)).to(
-            device
-        )
-
-        def on_device(rows: Rows) -> torch.Tensor:
-            return with_ones(compute_terms(terms, job.features, rows.coded), device)
+        start = self._start(np.random.default_rng(job.seed), owners, job.n_classes, values)
+        networks = Networks(start).to(device)
 
         descent = Descent(min(values["batch_size"], len(train)), values["l1"], values["noise"])
-        stepper = Stepper(networks, on_device(train), train.targets, train.weights, descent, job.seed)
-        judge = None if valid is None else Judge(networks, on_device(valid), valid, job.aim)
+        feed = Feed(terms, job.features, train.coded, STEPS_AT_ONCE * descent.batch_size, device)
+        stepper, judge = Stepper(networks, feed, train, descent, job.seed), None
+        if valid is not None:
+            inputs = with_ones(compute_terms(terms, job.features, valid.coded), device)
+            judge = Judge(networks, inputs, valid, job.aim)
         asked = math.ceil(values["epochs"] * len(train) / descent.batch_size)
         schedule = Schedule(asked, values["learning_rate"], values["schedule"], values["stop_fraction"])
         losses = descend(job, stepper, schedule, judge)

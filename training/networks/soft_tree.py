@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from glasswood.parts.network.transition import Transition
-from training.base.estimator import Limit, number, whole
+from training.base.limits import Limit, number, whole
 from training.networks.estimator import NetworkClassifier
 from training.networks.presets import default_training, paper_training
 from training.networks.start import soft_tree_start

@@ -148,13 +148,9 @@ def test_a_reader_that_leaves_early_costs_neither_the_model_nor_the_status(tmp_p
     assert glasswood.load(tmp_path).version == 1
 
 
-def test_a_regression_needs_no_model_flag(tmp_path):
-    quick = [
-        "--set=n_forests=2",
-        "--set=depth=2",
-        "--set=penalty=1",
-        "--set=leaf_penalty=1",
-        "--set=mode=free",
-    ]
-    ran = run_glasswood("train", PENGUINS_CSV, "--target", "bill_length_mm", "--out", tmp_path / "m", *quick)
+def test_the_default_model_is_auto_and_takes_a_regression(tmp_path):
+    flags = ["--target", "bill_length_mm", "--out", tmp_path / "m"]
+    assert "--model" in run_glasswood("train", PENGUINS_CSV, *flags, "--set", "preset=paper").err
+    ran = run_glasswood("train", PENGUINS_CSV, *flags, "--time-limit", "10")
+    assert "Trained auto" in ran.out
     assert ran.status == 0 and facts(tmp_path / "m")["scores"]["metrics"]["r2"] > 0.5

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from training.base.estimator import Limit, TableRegressor
+from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
+from training.base.limits import Limit
 from training.base.rows import Rows
 from training.trees.ensembles.boosting import boosting, boosting_until_no_gain
 from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread

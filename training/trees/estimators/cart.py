@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from glasswood.parts.terms import Term, compute_terms
-from training.base.estimator import Limit, TableRegressor, whole
+from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
+from training.base.limits import Limit, whole
 from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.trees import routing

@@ -7,13 +7,9 @@ have the explicit `__init__` that scikit-learn reads.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from glasswood.columns.kinds import features_of
-from glasswood.parts.base import Part
 from glasswood.parts.forest.part import Forest
-from training.base.estimator import Limit, TableClassifier, TableEstimator, either, one_of
-from training.trees import routing
+from training.base.estimator import TableClassifier, TableEstimator
+from training.base.limits import Limit, either, one_of
 from training.trees.search import Settings
 
 AUTO = "auto"
@@ -23,31 +19,19 @@ def or_auto(limit: Limit) -> Limit:
     return either(limit, one_of(AUTO))
 
 
-class ForestEstimator(TableEstimator):
-    """An estimator whose one part is a `Forest`."""
-
-    def _answer(self, part: Part, coded: np.ndarray) -> np.ndarray:
-        assert isinstance(part, Forest)
-        return routing.answer(part, features_of(self.columns_), coded)
-
-    def _unsure_rows(self, coded: np.ndarray) -> np.ndarray:
-        return routing.reach(self.forest_, features_of(self.columns_), coded)[1]
-
-    @property
-    def forest_(self) -> Forest:
-        """The fitted trees."""
-        forest = self.parts_[0][1]
-        assert isinstance(forest, Forest)
-        return forest
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
-class SearchingEstimator(ForestEstimator):
+class SearchingEstimator(TableEstimator):
     """A forest estimator that chooses each parameter left at "auto" on validation rows."""
 
     validation_fraction: float = 0.15
     random_state: Any = None
     verbose: bool = True
+
+    @property
+    def forest_(self) -> Forest:
+        forest = self.parts_[0][1]
+        assert isinstance(forest, Forest)
+        return forest
 
     def _open(self) -> list[str]:
         """The parameters that are left to be chosen."""

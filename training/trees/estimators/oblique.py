@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from training.base.estimator import Limit, either, number, one_of, whole
 from training.base.job import Fit, Job
+from training.base.limits import Limit, either, number, one_of, whole
 from training.base.rows import Rows
 from training.trees import routing
 from training.trees.engine.tao import TreeSettings
@@ -39,6 +39,7 @@ class ObliqueEstimator(SearchingEstimator):
         "penalty": or_auto(number(0, 1e9)),
         "mode": one_of("free", "guarded", "conservative", AUTO),
         "scaling": one_of("standard", "log", "global", AUTO),
+        "max_features": number(1e-4, 1),
         "sweeps": whole(1, 10_000),
         "n_jobs": either(
             ("a whole number other than 0", lambda value: isinstance(value, Integral) and value != 0),
@@ -57,13 +58,13 @@ class ObliqueEstimator(SearchingEstimator):
     _levels_short_of_log_rows: ClassVar[int] = 3
     """The usual depth is log₂(rows) less this."""
     _usual_penalty: ClassVar[float] = 0.1
-    _cart_features: ClassVar[float] = 0.7
     _overfits_when_deep: ClassVar[bool] = False
 
     depth: int | str = AUTO
     penalty: float | str = AUTO
     mode: str = AUTO
     scaling: str = AUTO
+    max_features: float = 0.7
 
     @abstractmethod
     def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble: ...
@@ -94,7 +95,11 @@ class ObliqueEstimator(SearchingEstimator):
     def _recipe(self, settings: Mapping[str, Any]) -> Recipe:
         given = self.get_params(deep=False) | dict(settings)
         tree = TreeSettings(
-            int(given["depth"]), float(given["penalty"]), given["sweeps"], given["mode"], self._cart_features
+            int(given["depth"]),
+            float(given["penalty"]),
+            given["sweeps"],
+            given["mode"],
+            float(self.max_features),
         )
         return Recipe(
             tree,
@@ -146,12 +151,10 @@ class ObliqueEstimator(SearchingEstimator):
         return climb.best
 
     def _climb(self, climb: Climb, job: Job, rows: Rows) -> None:
-        def attempt(standard_errors: float = 0.0, **changes: Any) -> None:
+        def attempt(standard_errors: float = 0.0, **changes: Any) -> bool:
             """The first change is the point; the others go with it, where they are open."""
-            if next(iter(changes)) in climb.best:
-                climb.attempt(
-                    {name: changes[name] for name in changes if name in climb.best}, standard_errors
-                )
+            open_changes = {name: changes[name] for name in changes if name in climb.best}
+            return next(iter(changes)) in climb.best and climb.attempt(open_changes, standard_errors)
 
         if climb.best.get("scaling") == "standard" and has_skewed_numbers(job.features, rows.coded):
             attempt(scaling="log")
@@ -159,11 +162,14 @@ class ObliqueEstimator(SearchingEstimator):
         if self._overfits_when_deep:
             # Past the depth where rows run out, a step changes little; a leap gets off that plateau.
             attempt(depth=max(climb.best.get("depth", 1) // 2, 1), penalty=10 * self._usual_penalty)
-        depth = climb.best.get("depth", 1)
+        depth, penalty = climb.best.get("depth", 1), climb.best.get("penalty")
         # The modes' errors differ widely row by row, so a few rows can swing the choice. On numbers alone,
         # where oblique splits usually win, leaving them takes clear evidence.
         evidence = 0.0 if any(feature.categories for feature in job.features) else 2.0
-        attempt(evidence, mode="conservative", penalty=_CONSERVATIVE_PENALTY, depth=min(depth + 1, _DEEPEST))
+        deeper = min(depth + 1, _DEEPEST)
+        if attempt(evidence, mode="conservative", penalty=_CONSERVATIVE_PENALTY, depth=deeper):
+            # It may have won by its extra level alone, so the free mode gets a deeper try too.
+            attempt(mode="free", penalty=penalty, depth=min(depth + 2, _DEEPEST))
         deepest = min(int(np.log2(len(rows))) + 2, _DEEPEST)
         ladders: dict[str, Any] = {
             "depth": sorted({1, *range(2 - climb.best.get("depth", 0) % 2, deepest + 1, 2)}),

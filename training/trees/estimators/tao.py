@@ -39,10 +39,10 @@ class LeafModels(TableRegressor):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _TAO(WholeTrees):
-    _cart_features: ClassVar[float] = 1.0
     _overfits_when_deep: ClassVar[bool] = True
 
     sweeps: int = 30
+    max_features: float = 1.0
 
     def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
         return single_tree(problem, recipe, run)
