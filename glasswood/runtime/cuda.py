@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import os
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from onnx import ModelProto, ValueInfoProto
 
 from glasswood.errors import DeviceError
 from glasswood.graph.footprint import widest_row
+from glasswood.runtime.agreement import differing_output
 from glasswood.runtime.sessions import (
     Outputs,
     Runner,
@@ -26,13 +28,32 @@ from glasswood.runtime.sessions import (
 
 _PROVIDER = "CUDAExecutionProvider"
 _BATCH_SIZES = (256, 2048, 16384, 65536)
-_LEAST_AGREEMENT = 0.9  # a row on a split's plane may round to either side
 _MOST_NUMBERS = 1 << 27  # in one tensor: 512 MB
 
 
-@cache
+_OWNER = ThreadPoolExecutor(1, thread_name_prefix="glasswood-gpu")
+"""The one thread that touches the GPU.
+
+A CUDA graph belongs to the thread that captured it, and a capture fails if another thread allocates or frees
+meanwhile, as loading or dropping another model would.
+"""
+
+
 def why_no_gpu() -> str | None:
     """The reason that CUDA cannot even be tried here, if there is one."""
+    fault, process = _first_look()
+    if fault is None and process != os.getpid():
+        # A forked child inherits neither a usable driver nor the owner's thread, and would wait for ever.
+        return "this process was forked from one that had opened the GPU; start it with 'spawn' instead"
+    return fault
+
+
+@cache
+def _first_look() -> tuple[str | None, int]:
+    return _driver_fault(), os.getpid()
+
+
+def _driver_fault() -> str | None:
     if _PROVIDER not in ort.get_available_providers():
         return "this onnxruntime has no CUDA support; install onnxruntime-gpu, and not onnxruntime beside it"
     try:
@@ -45,16 +66,15 @@ def why_no_gpu() -> str | None:
     return None
 
 
-@cache
-def _owner() -> ThreadPoolExecutor:
-    """The one thread that touches the GPU.
+def _require_gpu() -> None:
+    if reason := why_no_gpu():
+        raise DeviceError(f"cannot run on CUDA: {reason}")
 
-    A CUDA graph belongs to the thread that captured it, and a capture fails if another thread allocates or
-    frees meanwhile, as loading or dropping another model would.
-    """
+
+@cache
+def _load_libraries() -> None:
     with redirect_stdout(io.StringIO()):  # it prints what it cannot find; the session's error says so too
         ort.preload_dlls()
-    return ThreadPoolExecutor(1, thread_name_prefix="glasswood-gpu")
 
 
 class _Batch:
@@ -116,14 +136,13 @@ class CudaRunner:
 
     def __init__(self, graph: ModelProto, cpu: Runner, sample: np.ndarray) -> None:
         """`cpu` runs the same graph, and `sample` holds coded rows to compare the two on."""
-        if reason := why_no_gpu():
-            raise DeviceError(f"cannot run on CUDA: {reason}")
+        _require_gpu()
         most_rows = max(_MOST_NUMBERS // widest_row(graph), _BATCH_SIZES[0])
         self._batches: dict[int, _Batch] = {}
         weakref.finalize(self, _release, self._batches)
         sizes = [size for size in _BATCH_SIZES if size <= most_rows]
         try:
-            _owner().submit(self._capture, graph, sizes).result()
+            _OWNER.submit(self._capture, graph, sizes).result()
         except Exception as error:  # onnxruntime's errors share no base class
             reason = " ".join(str(error).split())[-300:]
             raise DeviceError(
@@ -133,9 +152,11 @@ class CudaRunner:
         self._check_against(cpu, sample)
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
+        _require_gpu()
+
         def run_slice(rows: np.ndarray) -> Outputs:
             size = next(size for size in self._sizes if size >= len(rows))
-            return _owner().submit(self._batches[size].run, rows, explained).result()
+            return _OWNER.submit(self._batches[size].run, rows, explained).result()
 
         return joined_slices(run_slice, np.ascontiguousarray(coded), self._layout, self._sizes[-1])
 
@@ -144,17 +165,17 @@ class CudaRunner:
         expected = cpu.run(sample, 0)
         for size in self._sizes:
             found = self.run(np.resize(sample, (size, sample.shape[1])), 0)
-            for name in {"answer", "membership", "estimate"}.intersection(expected):
-                tolerance = 1e-3 * np.abs(expected[name]).max()
-                close = np.abs(found[name][: len(sample)] - expected[name]) <= tolerance
-                if close.reshape(len(sample), -1).all(axis=1).mean() < _LEAST_AGREEMENT:
-                    raise DeviceError(f"cannot run on CUDA: its {name} differs from the CPU's")
+            if name := differing_output(
+                expected, {key: array[: len(sample)] for key, array in found.items()}
+            ):
+                raise DeviceError(f"cannot run on CUDA: its {name} differs from the CPU's")
 
     def _capture(self, graph: ModelProto, sizes: list[int]) -> None:
+        _load_libraries()
         for size in sizes:
             self._batches[size] = _Batch(graph, size)
 
 
 def _release(batches: dict[int, _Batch]) -> None:
     with suppress(RuntimeError):  # the interpreter is ending
-        _owner().submit(batches.clear)
+        _OWNER.submit(batches.clear)

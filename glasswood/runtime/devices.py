@@ -1,6 +1,8 @@
 """Chooses where a graph runs."""
 
+import logging
 import time
+from numbers import Integral
 from typing import Literal, get_args
 
 import numpy as np
@@ -8,7 +10,7 @@ from onnx import ModelProto
 
 from glasswood.errors import DeviceError, InputError, quoted
 from glasswood.runtime.cpu import CpuRunner
-from glasswood.runtime.cuda import CudaRunner
+from glasswood.runtime.cuda import CudaRunner, why_no_gpu
 from glasswood.runtime.sessions import Outputs, Runner
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -30,7 +32,8 @@ class SplitRunner:
         """The fewest rows that go to the GPU."""
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
-        return (self._gpu if len(coded) >= self.crossover else self._cpu).run(coded, explained)
+        on_gpu = len(coded) >= self.crossover and not why_no_gpu()  # a forked child has only the CPU
+        return (self._gpu if on_gpu else self._cpu).run(coded, explained)
 
 
 def _seconds(runner: Runner, batch: np.ndarray) -> float:
@@ -43,12 +46,14 @@ def _seconds(runner: Runner, batch: np.ndarray) -> float:
 
 
 class Placement:
-    """Where one model's graphs run. Under `auto` the first graph settles it."""
+    """Where one model's graphs run. Under `auto` the first graph settles `device`."""
 
     def __init__(self, device: Device, threads: int | None, sample: np.ndarray) -> None:
         """`sample` holds up to 256 coded rows, on which a GPU must agree with the CPU."""
         if device not in DEVICES:
             raise InputError(f"device must be one of {', '.join(DEVICES)}, got {quoted(device)}")
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+            raise InputError(f"threads must be a whole number, 1 or more, got {quoted(threads)}")
         self._asked, self._threads, self._sample = device, threads, sample
         self.device: Literal["cpu", "cuda"] = "cpu" if device == "cpu" else "cuda"
         self.note: str = self.device
@@ -62,9 +67,12 @@ class Placement:
         try:
             gpu = CudaRunner(graph, cpu, self._sample)
         except DeviceError as error:
-            if self._asked == "cuda" or self._settled:
+            if self._asked == "cuda":
                 raise
-            self.device, self.note = "cpu", f"cpu ({error})"
+            if self._settled:
+                logging.getLogger("glasswood").warning("some explanations will run on the cpu: %s", error)
+            else:
+                self.device, self.note = "cpu", f"cpu ({error})"
             return cpu
         if self._asked == "cuda":
             return gpu
