@@ -17,9 +17,7 @@ from glasswood.columns.frames import Cells, as_frame, is_rows
 from glasswood.columns.kinds import Column, features_of
 from glasswood.errors import InputError, quoted
 
-__all__ = ["CellStyle", "Coded", "Coder", "Problem", "decode_cells"]
-
-LARGEST = 3e38
+_LARGEST = 3e38
 """Finite numbers are clamped to this, just inside float32's range."""
 
 _PLAIN_NUMBERS = frozenset({float, int, type(None)})
@@ -195,11 +193,11 @@ class Coder:
     ) -> Coded:
         """From what the decoders give, [rows, columns], which is left as it is."""
         bad_cells = None
-        extreme = np.count_nonzero(np.abs(values) > LARGEST)
+        extreme = np.count_nonzero(np.abs(values) > _LARGEST)
         if extreme:
             infinite = np.isinf(values)
             bad_cells = infinite if infinite.any() else None
-            values = np.where(infinite, np.nan, values.clip(-LARGEST, LARGEST))
+            values = np.where(infinite, np.nan, values.clip(-_LARGEST, _LARGEST))
         if self._has_dates:
             values = np.column_stack(
                 [

@@ -144,7 +144,10 @@ class DateDecoder(Decoder):
 
     def complaint(self, cell: object) -> tuple[str, str]:
         if isinstance(cell, str) and needs_order(cell.strip()):
-            return "ambiguous_date", "a date whose day and month are plain (2025-04-03, or give --date-order)"
+            return (
+                "ambiguous_date",
+                "a date that reads only one way, such as 2025-04-03, or a stated date order",
+            )
         return "not_a_date", "a date such as 2025-04-03"
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from glasswood.columns.cells import PLAIN, CellStyle
-from glasswood.columns.kinds import Column
+from glasswood.columns.kinds import CategoryColumn, Column
 from glasswood.errors import InputError
-from glasswood.tables.options import ReadOptions
+from glasswood.tables.options import LONGEST_ROW, MOST_COLUMNS, ReadOptions
 
 BATCH_CELLS = 1 << 19
 MOST_BATCH_ROWS = 1 << 15
@@ -52,13 +52,30 @@ class Reading:
     def expected_names(self) -> list[str]:
         return [column if isinstance(column, str) else column.name for column in self.expected]
 
-    def note(self, text: str) -> None:
+    @property
+    def known_words(self) -> set[str]:
+        """The expected names, and the categories of those columns."""
+        categories = (c.categories + c.rare for c in self.expected if isinstance(c, CategoryColumn))
+        return set(self.expected_names).union(*categories)
+
+    def note(self, text: str, *overrides: str) -> None:
+        """Tell what was detected, and which options would say otherwise."""
+        text += self.options.override(*overrides) if overrides else ""
         if text not in self.notes and len(self.notes) < 50:
             self.notes.append(text)
 
     def error(self, predicate: str, code: str = "unreadable_table") -> InputError:
         """An error whose sentence starts with the file's name."""
         return InputError(f"{self.name} {predicate}", [{"code": code}])
+
+    def row_too_long(self, line: int) -> InputError:
+        return self.error(
+            f"has a row of more than the limit of {LONGEST_ROW >> 20} MB, on line {line}", "too_large"
+        )
+
+    def check_width(self, columns: int) -> None:
+        if columns > MOST_COLUMNS:
+            raise self.error(f"has more than the limit of {MOST_COLUMNS:,} columns", "too_large")
 
     def check_size(self, inflated: int) -> None:
         if self.most_bytes is not None and inflated > self.most_bytes:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from glasswood.columns.coder import Coded, Coder, Problem
+from glasswood.columns.coded import Coded, Problem
+from glasswood.columns.coder import Coder
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Batch
 from glasswood.tables.options import ReadOptions
@@ -38,9 +39,13 @@ def check_columns(table: Table, coder: Coder, target: str | None, *, allow_absen
         places = coder.bind(table.names, allow_absent=True)
         coder.bind(table.names, allow_absent=allow_absent and any(place is not None for place in places))
     except InputError as error:
-        unnamed = "" if table.has_header else "; it has no header, so name its columns with --columns"
-        raise InputError(f"{table.name}: {error}{unnamed}", error.details) from None
+        advice = f"; it has no header, so name its columns with {table.options.named('columns')}"
+        raise InputError(
+            f"{table.name}: {error}{'' if table.has_header else advice}", error.details
+        ) from None
     if absent := [name for name, place in zip(coder.names, places, strict=True) if place is None]:
         table.notes.append(f"absent, and so missing in every row: {', '.join(map(quoted, absent[:20]))}")
     if not table.has_header and target in table.names[:-1]:
-        table.notes.append(f"{target} is taken to hold the target, as in training (--columns overrides)")
+        table.notes.append(
+            f"{target} is taken to hold the target, as in training{table.options.override('columns')}"
+        )

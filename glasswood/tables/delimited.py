@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from glasswood.errors import InputError, quoted
+from glasswood.errors import quoted
 from glasswood.tables.batch import Batch, Content, Reading, text_table
 from glasswood.tables.dialect import SAMPLE_ROWS, SEPARATORS, Dialect, find_dialect
 from glasswood.tables.header import Header, Row, find_header, is_blank
-from glasswood.tables.options import LONGEST_ROW, MOST_COLUMNS
+from glasswood.tables.options import LONGEST_ROW
 
 _SAMPLE_BYTES = 1 << 16
 _FEWEST_SAMPLE_LINES = 30
@@ -42,8 +42,7 @@ def open_delimited(chunks: Iterator[bytes], reading: Reading) -> Content:
         reading.note(f"separated by {SEPARATORS.get(dialect.separator) or quoted(dialect.separator)}")
 
     numbered = list(islice(dialect.rows(sample), SAMPLE_ROWS))
-    if any(len(row) > MOST_COLUMNS for _, row in numbered[:_FEWEST_SAMPLE_LINES]):
-        raise reading.error(f"has more than the limit of {MOST_COLUMNS:,} columns", "too_large")
+    reading.check_width(max((len(row) for _, row in numbered[:_FEWEST_SAMPLE_LINES]), default=0))
     lines = io.StringIO(sample, newline="").readlines()
     quoted_starts = all(text.startswith('"') for text in lines[-3:] if text.strip())
     header = find_header([row for _, row in numbered], reading, quoted_starts=quoted_starts)
@@ -75,11 +74,11 @@ def _skip_lines(chunks: Iterator[bytes], count: int, reading: Reading) -> tuple[
         if ends:
             text, left = text[ends[-1] :], left - len(ends)
         elif len(text) > LONGEST_ROW:
-            raise _too_long(count - left + 1, reading)
+            raise reading.row_too_long(count - left + 1)
         elif more := next(chunks, b""):
             text += more
         else:
-            raise reading.error(f"has no rows after the {count} lines that --skip-lines skips", "empty_table")
+            raise reading.error(f"has no rows after the {count} lines that were to be skipped", "empty_table")
     return text + next(chunks, b""), count
 
 
@@ -90,14 +89,8 @@ def _sample(start: bytes, reading: Reading) -> str:
         size *= 4
     end = len(start) if size >= len(start) else _end_of_lines(start, size)
     if len(start) > LONGEST_ROW and not _end_of_lines(start, LONGEST_ROW):
-        raise _too_long(1, reading)
+        raise reading.row_too_long(1)
     return start[:end].decode(errors="ignore")
-
-
-def _too_long(line: int, reading: Reading) -> InputError:
-    return reading.error(
-        f"has a row of more than the limit of {LONGEST_ROW >> 20} MB, on line {line}", "too_large"
-    )
 
 
 def _blocks(
@@ -113,13 +106,13 @@ def _blocks(
         found = whole_rows.match(text, 0, limit) if b'"' in text else None
         end = found.end() if found else _end_of_lines(text, limit)
         if end > LONGEST_ROW and not _end_of_lines(text, LONGEST_ROW):
-            raise _too_long(line, reading)
+            raise reading.row_too_long(line)
         block, text = text[:end], text[end:]
         if block.strip(b"\r\n\x1a"):
             yield block.rstrip(b"\r\n\x1a") + b"\n", line
         line += _count_lines(block)
         if len(text) > LONGEST_ROW and not _end_of_lines(text, len(text)):
-            raise _too_long(line, reading)
+            raise reading.row_too_long(line)
         if len(text) > LONGEST_ROW or (text and not following):
             raise reading.error(
                 f"has a quote on line {line} that does not close at a field's end; "

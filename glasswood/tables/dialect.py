@@ -66,7 +66,8 @@ def find_dialect(text: str, reading: Reading, stated: str | None) -> Dialect:
         dialect = _dialect(separator, text)
         rows = dialect.sample(text)
         hits, agreeing = row_with_names(rows, wanted)[0], _agreeing_rows(rows, separator)
-        if separator == " " and best_merit[1] and _holds_separator(rows, best.separator):
+        has_rival = separator == " " and best_merit[1] and hits <= best_merit[0]
+        if has_rival and _holds_separator(rows, best.separator):
             continue
         # A single column is read with commas, and then a name in its header must count too.
         if (agreeing or hits > 1 or separator == ",") and (hits, agreeing) > best_merit:

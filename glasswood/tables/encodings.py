@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from glasswood.columns.kinds import CategoryColumn
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Reading
 
@@ -23,7 +22,7 @@ def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
     """The same text as valid UTF-8 with no byte-order mark, though a chunk may end within a character."""
     first = next(chunks, b"")
     encoding = reading.options.encoding or _wide_encoding(first, reading)
-    decoder = None if encoding is None else _decoder(encoding)
+    decoder = None if encoding is None else _decoder(encoding, reading)
     for number, chunk in enumerate(chain([first], chunks, [b""])):
         if decoder is None:
             # Until a byte is not ASCII, which may be gigabytes in, every candidate reads alike.
@@ -31,7 +30,7 @@ def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
                 yield chunk
                 continue
             encoding = _narrow_encoding(chunk, reading)
-            decoder = _decoder(encoding)
+            decoder = _decoder(encoding, reading)
         try:
             text = decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
@@ -39,14 +38,13 @@ def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
         yield (text.removeprefix("\ufeff") if number == 0 else text).encode(errors="replace")
 
 
-def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+def _decoder(encoding: str, reading: Reading) -> codecs.IncrementalDecoder:
     try:
         b"a".decode(encoding, "ignore")  # refuses codecs that are not for text
         return codecs.getincrementaldecoder(encoding)()
-    except (LookupError, UnicodeError):
-        raise InputError(
-            f"--encoding: {quoted(encoding)} is not a known encoding; try cp1252 or utf-8"
-        ) from None
+    except (LookupError, ValueError):
+        complaint = f"is {quoted(encoding)}, which is not a known encoding; try cp1252 or utf-8"
+        raise reading.options.error("encoding", complaint) from None
 
 
 def _wide_encoding(start: bytes, reading: Reading) -> str | None:
@@ -72,18 +70,17 @@ def _narrow_encoding(chunk: bytes, reading: Reading) -> str:
     words = [word.strip() for word in dict.fromkeys(_FOREIGN_WORD.findall(chunk)) if not word.isascii()][:500]
     page = _page_of_known_words(words, reading) or _likeliest_page(b"\n".join(words))
     if page is None:
-        raise reading.error("is not UTF-8, and its code page is not plain; give --encoding")
+        raise reading.error(
+            f"is not UTF-8, and its code page is not plain; give {reading.options.named('encoding')}"
+        )
     example = words[0].decode(page, "replace")
-    reading.note(f"not UTF-8, so read as {page}, which gives {quoted(example, 40)} (--encoding overrides)")
+    reading.note(f"not UTF-8, so read as {page}, which gives {quoted(example, 40)}", "encoding")
     return page
 
 
 def _page_of_known_words(words: list[bytes], reading: Reading) -> str | None:
     """The code page in which most of these words are names or categories that the model knows."""
-    known = set(reading.expected_names)
-    for column in reading.expected:
-        if isinstance(column, CategoryColumn):
-            known.update(column.categories, column.rare)
+    known = reading.known_words
     hits = {page: sum(word.decode(page, "replace") in known for word in words) for page in _CODE_PAGES}
     best = max(hits, key=hits.__getitem__)
     return best if hits[best] else None
@@ -106,4 +103,5 @@ def _undecodable(error: UnicodeError, encoding: str, reading: Reading) -> InputE
     near = ""
     if isinstance(error, UnicodeDecodeError):
         near = f", near {quoted(error.object[max(0, error.start - 20) : error.end + 10])}"
-    return reading.error(f"is not all {encoding}{near}; save it as UTF-8, or give --encoding")
+    option = reading.options.named("encoding")
+    return reading.error(f"is not all {encoding}{near}; save it as UTF-8, or give {option}")

@@ -71,7 +71,7 @@ def find_header(rows: Sequence[Row], reading: Reading, *, quoted_starts: bool = 
     if options.skip_lines is None and (titles := [row for row in rows[:start] if not is_blank(row)]):
         first = " ".join(filter(None, titles[0]))
         lines = "1 line" if len(titles) == 1 else f"{len(titles)} lines"
-        reading.note(f"skipped {lines} above the table, from {quoted(first, 40)} (--skip-lines overrides)")
+        reading.note(f"skipped {lines} above the table, from {quoted(first, 40)}", "skip_lines")
 
     body = [row for row in rows[start + present :] if not is_blank(row)]
     fields = usual_width(body) if body else len(rows[start])
@@ -80,10 +80,11 @@ def find_header(rows: Sequence[Row], reading: Reading, *, quoted_starts: bool = 
     else:
         names = numbered_names(fields)
         if options.columns is None:
-            reading.note(f"no header, so the columns are x1 to x{fields} (--header or --columns overrides)")
+            reading.note(f"no header, so the columns are x1 to x{fields}", "header", "columns")
     if options.columns is not None:
         if len(options.columns) != len(names):
-            raise reading.error(f"has {len(names)} columns, but --columns gives {len(options.columns)} names")
+            given = f"{options.named('columns')} gives {len(options.columns)} names"
+            raise reading.error(f"has {len(names)} columns, but {given}")
         names = list(options.columns)
     return Header(names, start + present, max(fields, len(names)), present)
 
@@ -182,7 +183,7 @@ def _names(header: Row, body: list[Row], fields: int, reading: Reading, quoted_s
             fields == len(names) + 1 and not is_unused(fields - 1) and _has_row_names(body, quoted_starts)
         )
     if row_names and len(names) < fields:
-        reading.note(f"rows start with a name, read as the column {ROW_NAME} (--no-row-names overrides)")
+        reading.note(f"rows start with a name, read as the column {ROW_NAME}", "no_row_names")
         names.insert(0, ROW_NAME)
     trailing = fields > len(names) and is_unused(fields - 1)
     while not names[-1] and len(names) > 1 and is_unused(len(names) - 1):

@@ -13,7 +13,7 @@ from glasswood.columns.cells import folded
 from glasswood.columns.frames import numbered_names
 from glasswood.errors import quoted
 from glasswood.tables.batch import Batch, Content, Reading, text_table
-from glasswood.tables.options import LONGEST_ROW, MOST_COLUMNS
+from glasswood.tables.options import LONGEST_ROW
 
 _BATCH_CHARACTERS = 2 << 20
 _BATCH_CELLS = 1 << 20
@@ -71,7 +71,7 @@ def _lines(texts: Iterator[str], reading: Reading) -> Iterator[tuple[Any, int]]:
     for text in chain(texts, ["\n"]):
         *lines, rest = _LINE_END.split(rest + text)
         if len(rest) > LONGEST_ROW:
-            raise reading.error(f"has a row of more than the limit of {LONGEST_ROW >> 20} MB", "too_large")
+            raise reading.row_too_long(number + len(lines) + 1)
         for line in lines:
             number += 1
             if line.strip():
@@ -177,8 +177,7 @@ class _Columns:
                     self.names.append(_encodable(key))
                 self._places[key] = place
                 taken.add(place)
-        if len(self._places) > MOST_COLUMNS:
-            raise self._reading.error(f"has more than the limit of {MOST_COLUMNS:,} columns", "too_large")
+        self._reading.check_width(len(self._places))
 
     def _text(self, cell: Any) -> str:
         if type(cell) is _Number:

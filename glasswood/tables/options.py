@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from glasswood.columns.cells import DateOrder
-from glasswood.errors import InputError
+from glasswood.errors import InputError, quoted
 
 MOST_COLUMNS = 20_000
 
@@ -12,6 +12,14 @@ LONGEST_ROW = 4 << 20
 
 LARGEST_WORKBOOK = 1 << 30
 """Inflated bytes. Unlike every other format, a workbook is read whole."""
+
+_ALLOWED = {
+    "separator": "one ASCII character, other than a quote or a line end",
+    "decimal": ". or ,",
+    "thousands": ", . ' or a space, and not the decimal mark",
+    "date_order": "dmy or mdy",
+    "skip_lines": "0 or more",
+}
 
 
 @dataclass(frozen=True)
@@ -37,22 +45,40 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         mark = self.separator
-        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
-            raise InputError(
-                "--separator must be one ASCII character, or tab, space, comma, semicolon or bar"
-            )
-        if self.decimal not in (None, ".", ","):
-            raise InputError("--decimal must be . or ,")
-        if self.thousands not in (None, ",", ".", "'", " "):
-            raise InputError("--thousands must be , . ' or space")
-        if self.decimal and self.decimal == self.thousands:
-            raise InputError("--decimal and --thousands cannot be the same mark")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError("--date-order must be dmy or mdy")
-        if (self.skip_lines or 0) < 0:
-            raise InputError("--skip-lines cannot be negative")
+        faults = {
+            "separator": mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'),
+            "decimal": self.decimal not in (None, ".", ","),
+            "thousands": self.thousands not in {None, ",", ".", "'", " "} - {self.decimal or ""},
+            "date_order": self.date_order not in (None, "dmy", "mdy"),
+            "skip_lines": (self.skip_lines or 0) < 0,
+        }
+        for option, is_wrong in faults.items():
+            if is_wrong:
+                raise self.error(option, f"must be {_ALLOWED[option]}, got {quoted(getattr(self, option))}")
+
+    def named(self, option: str, value: str | None = None) -> str:
+        """An option as its user writes it."""
+        flag = "--" + option.replace("_", "-")
+        return flag if value is None else f"{flag} {value if value.isalpha() else repr(value)}"
+
+    def override(self, *options: str) -> str:
+        """To end a note on what was detected: how to say otherwise."""
+        return f" ({' or '.join(map(self.named, options))} overrides)"
+
+    def error(self, option: str, complaint: str) -> InputError:
+        return InputError(f"{self.named(option)} {complaint}", [{"code": "bad_option", "option": option}])
 
     @property
     def stated_decimal(self) -> str:
         """The decimal mark, as far as the options tell."""
         return self.decimal or ("," if self.thousands == "." else ".")
+
+
+class QueryOptions(ReadOptions):
+    """Options from a request's query string, whose sender has no command line."""
+
+    def named(self, option: str, value: str | None = None) -> str:
+        return f"the query parameter {option}" + ("" if value is None else f"={value}")
+
+    def override(self, *options: str) -> str:
+        return ""

@@ -78,7 +78,7 @@ def _unfinished_name(name: str) -> str:
 @contextmanager
 def _local_file(path: Path) -> Iterator[IO[bytes]]:
     if path.is_dir():
-        raise InputError(f"--out {path} is a folder; name a file")
+        raise InputError(f"{path} is a folder; name a file")
     created = [folder for folder in path.parents if not folder.exists()]
     staging = path.with_name(_unfinished_name(path.name))
     try:

@@ -84,5 +84,5 @@ def _sheet(file: IO[bytes], reading: Reading) -> Any:
 
     best = max(sheets, key=names_held)
     if len(sheets) > 1:
-        reading.note(f"read only the sheet {quoted(best.name)}, one of {len(sheets)} (--sheet overrides)")
+        reading.note(f"read only the sheet {quoted(best.name)}, one of {len(sheets)}", "sheet")
     return best

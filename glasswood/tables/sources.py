@@ -23,7 +23,8 @@ Source = str | os.PathLike[str] | bytes
 
 CHUNK = 1 << 20
 
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2", b"\xfd7zXZ\x00": "xz"}
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\x00": "xz"}
+_CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
 _MAGIC_LENGTH = 8
 
 

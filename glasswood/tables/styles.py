@@ -35,9 +35,9 @@ def find_style(cells: pa.Table, reading: Reading, separator: str | None) -> Cell
             list(_text_columns(cells, reading.expected, NumberColumn)), styles, reading, separator
         )
         if style.decimal == "," and not options.decimal:
-            reading.note("decimal commas (--decimal overrides)")
+            reading.note("decimal commas", "decimal")
         if style.thousands and not options.thousands:
-            reading.note(f"{_MARK_NAMES[style.thousands]} between thousands (--thousands overrides)")
+            reading.note(f"{_MARK_NAMES[style.thousands]} between thousands", "thousands")
     order = options.date_order or _date_order(_text_columns(cells, reading.expected, DateColumn), reading)
     return CellStyle(style.decimal, style.thousands, order)
 
@@ -92,9 +92,10 @@ def _number_style(
             for text in texts:
                 one, other = exact_number(text, best), exact_number(text, rival)
                 if one is not None and other is not None and one != other:
+                    either = (reading.options.named("decimal", style.decimal) for style in (best, rival))
                     raise InputError(
                         f"column {quoted(name)} of {reading.name} has {quoted(text)}, which could be "
-                        f"{one} or {other}; give --decimal '{best.decimal}' or --decimal '{rival.decimal}'",
+                        f"{one} or {other}; give {' or '.join(either)}",
                         [{"code": "ambiguous_number", "column": name}],
                     )
     return best
@@ -120,13 +121,13 @@ def _date_order(columns: Iterator[tuple[str, pa.Array]], reading: Reading) -> Da
             reading.note("two-digit years are read as 1969 to 2068")
     if len(orders) == 1:
         (order,) = orders
-        reading.note(f"dates have the {'day' if order == 'dmy' else 'month'} first (--date-order overrides)")
+        reading.note(f"dates have the {'day' if order == 'dmy' else 'month'} first", "date_order")
         return order
     if doubtful:
         name, text = doubtful
         raise InputError(
             f"column {quoted(name)} of {reading.name} has the date {quoted(text)}, whose day and month could "
-            "be either way round; give --date-order dmy or --date-order mdy",
+            f"be either way round; give {reading.options.named('date_order', 'dmy')} or mdy",
             [{"code": "ambiguous_date", "column": name}],
         )
     return None

@@ -22,7 +22,7 @@ from glasswood.tables.columnar import open_arrow, open_parquet
 from glasswood.tables.delimited import open_delimited
 from glasswood.tables.encodings import utf8_chunks
 from glasswood.tables.json_rows import is_json, open_json
-from glasswood.tables.options import MOST_COLUMNS, ReadOptions
+from glasswood.tables.options import ReadOptions
 from glasswood.tables.sheets import open_workbook
 from glasswood.tables.sources import ByteStream, Part, Source, list_parts, shown
 from glasswood.tables.styles import find_style
@@ -63,7 +63,7 @@ class Table:
         expected: Sequence[Column | str] = (),
         most_bytes: int | None = None,
     ) -> None:
-        self.parts, self.name = parts, name
+        self.parts, self.name, self.options = parts, name, options
         self.notes: list[str] = []
         """What was detected. Reading may add to it."""
         self._reading = Reading(name, options, expected, self.notes, most_bytes)
@@ -179,13 +179,12 @@ def _open_content(stream: ByteStream, reading: Reading) -> Content:
 
 
 def _check_names(names: list[str], reading: Reading) -> None:
-    if len(names) > MOST_COLUMNS:
-        raise reading.error(f"has more than the limit of {MOST_COLUMNS:,} columns", "too_large")
+    reading.check_width(len(names))
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(
                 f"{reading.name} has {count} columns named {quoted(name)}; rename one, or for a text file or "
-                "a workbook name all columns with --columns",
+                f"a workbook name all columns with {reading.options.named('columns')}",
                 [{"code": "ambiguous_column", "column": name}],
             )
 

@@ -30,11 +30,11 @@ def tidied(batches: Iterator[Batch], reading: Reading) -> Iterator[Batch]:
                 yield last
             last = kept
     if skipped:
-        reading.note(f"skipped {skipped:,} empty row{'s' * (skipped > 1)} (--keep-empty-rows overrides)")
+        reading.note(f"skipped {skipped:,} empty row{'s' * (skipped > 1)}", "keep_empty_rows")
     if last is not None:
         totals = reading.options.totals_row
-        if totals is None and (word := _totals_word(last.cells)):
-            reading.note(f"skipped the last row, {quoted(word)}, as totals (--no-totals-row overrides)")
+        if totals is None and (word := _totals_word(last.cells)) and word not in reading.known_words:
+            reading.note(f"skipped the last row, {quoted(word)}, as totals", "no_totals_row")
             totals = True
         yield _keep(last, np.arange(len(last)) < len(last) - 1) if totals else last
 

@@ -1,5 +1,6 @@
 """One table, saved in each of the forms that the reader takes."""
 
+import bz2
 import csv
 import gzip
 import io
@@ -69,6 +70,7 @@ _FORMS = {
     "pandas index": lambda frame: _csv(frame, index=True),
     "gzip": lambda frame: gzip.compress(_csv(frame).encode()),
     "zstd": lambda frame: pa.compress(_csv(frame).encode(), "zstd", asbytes=True),
+    "bzip2": lambda frame: bz2.compress(_csv(frame).encode(), 1),
     "xz": lambda frame: lzma.compress(_csv(frame).encode()),
     "parquet": lambda frame: frame.to_parquet(row_group_size=100),
     "arrow file": lambda frame: _arrow(frame, pa.ipc.new_file, compression="zstd"),

@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from glasswood.columns.coder import CellStyle, Coder
+from glasswood.columns.cells import CellStyle
+from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import (
     DEFAULT_MISSING,
     RARE,

@@ -12,6 +12,7 @@ from glasswood.columns.cells import CellStyle
 from glasswood.columns.kinds import CategoryColumn, NumberColumn
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions, open_table, sources
+from glasswood.tables.options import QueryOptions
 
 
 def read(text, expected=(), **options):
@@ -60,6 +61,11 @@ def test_layouts(text, wanted):
 def test_known_names_find_a_header_that_looks_like_data():
     assert lines("2019,2020\n1999,2001\n", ["2019", "2020"])[0] == ["2019", "2020"]
     assert lines("Churn report\nChurn;age\nno;3\nno;4\n", ["Churn"])[0] == ["Churn", "age"]
+    assert lines('n day\n1 "May 1, 2025"\n2 "May 2, 2025"\n', ["n", "day"])[0] == ["n", "day"]
+
+
+def test_a_last_row_is_not_totals_if_the_model_knows_the_word():
+    assert lines("a,b\np,1\nq,2\nTotal,3\n", [CategoryColumn("a", ("p", "Total"))])[-1] == ["Total", "3"]
 
 
 def test_flags_override_detection():
@@ -196,6 +202,15 @@ def test_an_ambiguous_file_stops_and_names_the_flag(text, complaint, options, st
     with pytest.raises(InputError, match=complaint):
         read(text)
     assert read(text, **options)[1].style == style
+
+
+def test_a_request_is_told_of_query_parameters_and_not_of_flags():
+    with pytest.raises(InputError, match="give the query parameter date_order=dmy"):
+        open_table(b"a,b\n03/04/2025,1\n", QueryOptions()).read_all()
+    with pytest.raises(InputError, match=r"^the query parameter decimal must be"):
+        QueryOptions(decimal=";")
+    with open_table(b"Title\n\na,b\n1,2\n", QueryOptions()) as table:
+        assert table.notes == ["skipped 1 line above the table, from 'Title'"]
 
 
 def test_only_a_models_own_columns_are_heard():
