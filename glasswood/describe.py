@@ -20,7 +20,7 @@ def describe(model: StoredModel) -> dict[str, Any]:
         "task": manifest.task,
         "target": manifest.target,
         "classes": list(manifest.classes),
-        "positive": None if manifest.positive is None else manifest.classes[manifest.positive],
+        "positive": manifest.positive_label,
         "threshold": manifest.threshold,
         "columns": [_column(column, *firsts[place]) for place, column in enumerate(manifest.columns)],
         "missing": list(manifest.missing),

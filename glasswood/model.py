@@ -44,14 +44,19 @@ def load(
 
 
 class Model:
-    """Safe to share between threads."""
+    """Safe to share between threads.
+
+    Public are `predict`, `nodes`, `name`, `version`, `columns`, `classes`, `positive`, `threshold` and
+    `device`. The other members serve Glasswood's own commands, and may change.
+    """
 
     def __init__(
         self, stored: StoredModel, name: str, version: int, *, device: Device, threads: int | None = None
     ) -> None:
         self.stored, self.manifest = stored, stored.manifest
         self.name, self.version = name, version
-        self.classes = self.manifest.classes
+        self.classes, self.threshold = self.manifest.classes, self.manifest.threshold
+        self.positive = self.manifest.positive_label
         self.coder = Coder(self.manifest.columns, self.manifest.missing)
         self.columns = self.coder.names
         self._warner = Warner(self.columns, stored.features, self.manifest.profiles)

@@ -78,7 +78,7 @@ def _measure(model: "Model", rows: "Labelled", threshold: float | None) -> dict[
         report["by_class"] = _by_class(model, rows, result.label_numbers)
     if positive is not None:
         table = threshold_table(result.answer[:, positive], rows.targets == positive, rows.weights)
-        report |= {"positive": model.classes[positive], "threshold": threshold, "thresholds": table}
+        report |= {"positive": model.positive, "threshold": threshold, "thresholds": table}
     return report
 
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from glasswood.columns.coded import Coded
-from glasswood.columns.kinds import RARE, Feature
+from glasswood.columns.kinds import FLOAT32_MAX, RARE, Feature
 from glasswood.errors import quoted
 from glasswood.store.manifest import Profiles
 
@@ -31,7 +31,7 @@ def usual_range(features: Sequence[Feature], profiles: Profiles) -> tuple[np.nda
             if least < greatest:  # a model cannot depend on a constant, so no value of it is unusual
                 margin = _MARGIN * (greatest - least)
                 low[place], high[place] = least - margin, greatest + margin
-    return low.clip(-3.4e38).astype(np.float32), high.clip(max=3.4e38).astype(np.float32)
+    return low.clip(-FLOAT32_MAX).astype(np.float32), high.clip(max=FLOAT32_MAX).astype(np.float32)
 
 
 class Warner:

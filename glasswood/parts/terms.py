@@ -13,26 +13,26 @@ Training and the graph both work in float32, in this order, so that they see the
 """
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
-from glasswood.columns.kinds import RARE, UNSEEN, Feature
+from glasswood.columns.kinds import FLOAT32_MAX, RARE, UNSEEN, Feature
 from glasswood.errors import ModelError
 from glasswood.graph.builder import GraphBuilder, Tensor, floats, ints
 
 TermKind = Literal["value", "log", "equals", "missing"]
-_LARGEST = float(np.finfo(np.float32).max)
+_LARGEST_BASE = {"value": FLOAT32_MAX, "log": 89.0, "equals": 1.0, "missing": 1.0}
 
 
-class Term(msgspec.Struct, frozen=True, omit_defaults=True):
+class Term(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     feature: int
     kind: TermKind
-    category: int = 0
+    category: Annotated[int, msgspec.Meta(ge=RARE, lt=2**31)] = 0
     fill: float = 0.0
-    low: float = -_LARGEST
-    high: float = _LARGEST
+    low: float = -FLOAT32_MAX
+    high: float = FLOAT32_MAX
     center: float = 0.0
     scale: float = 1.0
 
@@ -45,13 +45,29 @@ def check_terms(terms: Sequence[Term], features: Sequence[Feature]) -> None:
         if not 0 <= term.feature < len(features):
             raise ModelError(f"term {place} reads feature {term.feature}, and there are {len(features)}")
         numbers = (term.fill, term.low, term.high, term.center, term.scale)
-        if not all(abs(number) <= _LARGEST for number in numbers):
+        if not all(abs(number) <= FLOAT32_MAX for number in numbers):
             raise ModelError(f"term {place} holds a number that is not finite in float32")
         if np.float32(term.scale) <= 0 or term.low > term.high:
             raise ModelError(f"term {place} needs a positive scale, and low at most high")
         categories = features[term.feature].categories
+        if term.kind != "missing" and (term.kind == "equals") != (categories is not None):
+            raise ModelError(f"term {place} is of a kind that does not suit that column")
         if term.kind == "equals" and not RARE <= term.category < len(categories or ()):
             raise ModelError(f"term {place} names category {term.category}, which its column lacks")
+        # One infinite term would spoil every sum of a matrix product, even where its weight is 0.
+        if _distance(term) > FLOAT32_MAX * min(term.scale, 1):
+            raise ModelError(f"term {place} can pass the range of float32; give it a `low` and a `high`")
+
+
+def term_reach(terms: Sequence[Term]) -> np.ndarray:
+    """float64 [terms]: a bound on each one's size, for any row."""
+    return np.array([_distance(term) / term.scale for term in terms])
+
+
+def _distance(term: Term) -> float:
+    """The farthest that the clipped base gets from `center`."""
+    most = max(_LARGEST_BASE[term.kind], abs(term.fill))
+    return max(abs(min(max(base, term.low), term.high) - term.center) for base in (-most, most))
 
 
 def _field(terms: Sequence[Term], name: str) -> np.ndarray:
@@ -101,8 +117,8 @@ def emit_terms(
     place = {base: index for index, base in enumerate(bases)}
     values = _pick(graph, graph.concat(groups, 0), [place[base_of(term)] for term in terms], len(bases))
     for operator, name, neutral in (
-        ("Max", "low", -_LARGEST),
-        ("Min", "high", _LARGEST),
+        ("Max", "low", -FLOAT32_MAX),
+        ("Min", "high", FLOAT32_MAX),
         ("Sub", "center", 0),
         ("Div", "scale", 1),
     ):

@@ -97,5 +97,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """SHA-256 of each other file of the version, by name."""
 
     @property
+    def positive_label(self) -> Label | None:
+        return None if self.positive is None else self.classes[self.positive]
+
+    @property
     def n_outputs(self) -> int:
         return len(self.classes) or 1

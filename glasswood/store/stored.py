@@ -18,6 +18,7 @@ from glasswood.parts.forest.part import Forest
 from glasswood.parts.network.part import NetworkPart
 from glasswood.store.manifest import FORMAT_VERSION, Manifest
 from glasswood.store.nodes import NODES_FILE, NodeProfiles
+from glasswood.store.versioned import decode_versioned
 from glasswood.store.versions import MANIFEST_FILE
 
 GRAPH_FILE = "model.onnx"
@@ -35,10 +36,6 @@ class StoredModel:
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         return features_of(self.manifest.columns)
-
-
-class _Header(msgspec.Struct):
-    format_version: int
 
 
 def model_files(model: StoredModel, portable_graph: bytes) -> dict[str, bytes]:
@@ -66,15 +63,7 @@ def read_model(folder: Path) -> StoredModel:
 
 
 def parse_manifest(content: bytes) -> Manifest:
-    try:
-        found = msgspec.json.decode(content, type=_Header).format_version
-        if found > FORMAT_VERSION:
-            raise ModelError(
-                f"it has format version {found}, and this Glasswood reads up to {FORMAT_VERSION}; upgrade it"
-            )
-        manifest = msgspec.json.decode(content, type=Manifest)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        raise ModelError(f"it is damaged ({error})") from None
+    manifest = decode_versioned(content, Manifest, FORMAT_VERSION)
     _check_manifest(manifest)
     return manifest
 
@@ -124,7 +113,7 @@ def _naming(file: str) -> Iterator[None]:
     try:
         yield
     except ModelError as error:
-        raise ModelError(str(error) if file in str(error) else f"{file}: {error}") from None
+        raise ModelError(str(error) if str(error).startswith(file) else f"{file}: {error}") from None
 
 
 def _entries(column: Column) -> tuple[str, ...]:

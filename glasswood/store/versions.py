@@ -45,13 +45,18 @@ def locate(path: Path, version: int | None = None) -> Path:
     """The version's own folder, given that or its model's folder."""
     if not path.is_dir():
         raise ModelError(f"there is no model folder at {path}")
-    if version is None and (path / MANIFEST_FILE).exists():
+    if (path / MANIFEST_FILE).exists():
+        if version is not None:
+            raise ModelError(
+                f"{path} is one version of a model; to choose a version, give the model's folder"
+            )
         return path
     version = current_version(path) if version is None else version
     versions = list_versions(path)
     if version not in versions:
-        raise ModelError(f"{path} has no version {version}; it has {', '.join(map(str, versions)) or 'none'}")
-    return path / str(version)
+        listed = ", ".join(map(str, versions)) or "none"
+        raise ModelError(f"{path} has no version {quoted(version)}; it has {listed}")
+    return path / str(int(version))
 
 
 def identify(version_folder: Path) -> tuple[str, int]:

@@ -118,6 +118,8 @@ def _terms(draw):
             "fill": draw(QUARTERS),
             "center": draw(QUARTERS),
             "scale": draw(scales),
+            "low": -100.0,
+            "high": 100.0,
         }
         for name in NUMBERS
     ]

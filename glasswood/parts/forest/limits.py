@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glasswood.columns.kinds import FLOAT32_MAX
 from glasswood.errors import ModelError
 from glasswood.parts.forest.leaves import Leaves
 from glasswood.parts.forest.nodes import Nodes
@@ -12,7 +13,7 @@ MOST_NODES = 10_000_000
 MOST_CELLS = 2**27
 """In any one table that the compiler makes. A small file can describe a huge table, being sparse."""
 
-_LARGEST = float(np.finfo(np.float32).max)
+_SAFE_TOTAL = FLOAT32_MAX / 2  # with room for the rounding of a long sum
 
 
 def check_count(what: str, count: int, most: int) -> None:
@@ -40,6 +41,14 @@ def check_limits(nodes: Nodes, leaves: Leaves, n_terms: int) -> None:
     }
     for what, cells in tables.items():
         check_count(what, cells, MOST_CELLS)
-    reach = 1.0 if leaves.link == "median" else leaves.factors.sum()
-    if not reach * float(np.abs(leaves.values).max()) + float(np.abs(leaves.base).max()) <= _LARGEST:
-        raise ModelError("the forest's leaves can add up to a number that is not finite in float32")
+
+
+def check_reach(leaves: Leaves, term_reach: np.ndarray) -> None:
+    """Refuse leaves that some row could take beyond float32, given the greatest size of each term."""
+    leaf, advice = float(np.abs(leaves.values).max()), ""
+    if (slopes := leaves.slopes) is not None:
+        leaf += np.bincount(slopes.owners(), np.abs(slopes.weights) * term_reach[slopes.terms]).max()
+        advice = "; give the terms of linear leaves a `low` and a `high`"
+    count = 1.0 if leaves.link == "median" else max(leaves.factors.sum(), 1.0)
+    if count * leaf + float(np.abs(leaves.base).max()) > _SAFE_TOTAL:
+        raise ModelError(f"the forest's leaves can add up to a number that is not finite in float32{advice}")

@@ -1,31 +1,24 @@
 """Reads trees.json, and refuses by name whatever could not be compiled and run."""
 
-import re
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
 
-import msgspec
 import numpy as np
 
-from glasswood.columns.kinds import RARE, Column, Feature, features_of
+from glasswood.columns.kinds import FLOAT32_MAX, RARE, Column, Feature, features_of
 from glasswood.errors import ModelError, quoted
 from glasswood.parts.forest.format import FORMAT_VERSION, ForestEntry, TermEntry, TreesFile
 from glasswood.parts.forest.leaves import Leaves
-from glasswood.parts.forest.limits import MOST_NODES, MOST_TREES, check_count, check_text
+from glasswood.parts.forest.limits import MOST_NODES, MOST_TREES, check_count, check_reach, check_text
 from glasswood.parts.forest.nodes import Nodes, Sums, breadth_first
-from glasswood.parts.terms import Term, check_terms
+from glasswood.parts.terms import Term, check_terms, term_reach
+from glasswood.store.versioned import decode_versioned
 
 Made = TypeVar("Made")
 
-_LARGEST = Term(0, "value").high
 _SHARE_TOLERANCE = 1e-4
 _CLASS_LINKS = ("average", "vote", "softmax")
-_NOT_FINITE = re.compile(rb"[:,\[]\s?-?(NaN|Infinity)")
-
-
-class _Version(msgspec.Struct):
-    format_version: int
 
 
 def read(
@@ -36,32 +29,17 @@ def read(
 ) -> list[Made]:
     place, forests = "trees.json", []
     try:
-        for number, entry in enumerate(_decode(content).forests):
+        check_text(content)
+        for number, entry in enumerate(decode_versioned(content, TreesFile, FORMAT_VERSION).forests):
             place = f"trees.json, forest {number}"
             terms = _terms(entry.terms, columns)
             _check_link(entry, n_outputs)
-            forests.append(make(terms, *_Trees(entry, len(terms)).arrays()))
+            nodes, leaves = _Trees(entry, len(terms)).arrays()
+            check_reach(leaves, term_reach(terms))
+            forests.append(make(terms, nodes, leaves))
     except ModelError as error:
         raise ModelError(f"{place}: {error}") from None
     return forests
-
-
-def _decode(content: bytes) -> TreesFile:
-    check_text(content)
-    try:
-        version = msgspec.json.decode(content, type=_Version).format_version
-        if version > FORMAT_VERSION:
-            raise ModelError(f"it has format version {version}, and this Glasswood reads {FORMAT_VERSION}")
-        return msgspec.json.decode(content, type=TreesFile)
-    except msgspec.ValidationError as error:
-        cause, _, where = str(error).partition(" - at ")
-        if "e+38" in cause or "out of range" in cause:
-            raise ModelError(f"the number at {where} is not finite in float32") from None
-        raise ModelError(str(error)[:300]) from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        if (b"NaN" in content or b"Infinity" in content) and _NOT_FINITE.search(content):
-            raise ModelError(f"it holds a number that is not finite, which is not JSON ({error})") from None
-        raise ModelError(f"it is not JSON ({error})") from None
 
 
 def _terms(entries: Sequence[TermEntry], columns: Sequence[Column]) -> tuple[Term, ...]:
@@ -82,10 +60,14 @@ def _terms(entries: Sequence[TermEntry], columns: Sequence[Column]) -> tuple[Ter
             Term(
                 place,
                 "equals" if entry.kind == "rare" else entry.kind,
-                RARE if entry.kind == "rare" else codes[place].get(entry.category or "", 0),
+                RARE
+                if entry.kind == "rare"
+                else 0
+                if entry.category is None
+                else codes[place][entry.category],
                 entry.fill,
-                -_LARGEST if entry.low is None else entry.low,
-                _LARGEST if entry.high is None else entry.high,
+                -FLOAT32_MAX if entry.low is None else entry.low,
+                FLOAT32_MAX if entry.high is None else entry.high,
                 entry.center,
                 entry.scale,
             )
@@ -97,8 +79,8 @@ def _terms(entries: Sequence[TermEntry], columns: Sequence[Column]) -> tuple[Ter
 def _term_problem(entry: TermEntry, feature: Feature, codes: dict[str, int]) -> str | None:
     if entry.offset != feature.offset:
         return f"has offset {entry.offset}, and the column has {feature.offset}"
-    if entry.kind != "missing" and (entry.kind in ("equals", "rare")) != (feature.categories is not None):
-        return f"is of kind '{entry.kind}', which does not suit that column"
+    if entry.kind != "equals" and entry.category is not None:
+        return "names a category, which only the kind 'equals' does"
     if entry.kind == "equals" and entry.category not in codes:
         return f"names category {quoted(entry.category)}, which the column lacks"
     return None

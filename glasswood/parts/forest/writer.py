@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import orjson
 
-from glasswood.columns.kinds import RARE, Column, Feature, features_of
+from glasswood.columns.kinds import FLOAT32_MAX, RARE, Column, Feature, features_of
 from glasswood.parts.forest.format import (
     FORMAT_VERSION,
     ForestEntry,
@@ -21,7 +21,6 @@ from glasswood.parts.forest.limits import check_text
 from glasswood.parts.forest.nodes import Nodes, Sums
 from glasswood.parts.terms import Term
 
-_UNBOUNDED = Term(0, "value")
 _TERM_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(TermEntry)}
 
 
@@ -51,8 +50,8 @@ def term_entry(term: Term, feature: Feature) -> TermEntry:
         category=(feature.categories or ())[term.category] if term.kind == "equals" and not is_rare else None,
         offset=feature.offset,
         fill=term.fill,
-        low=None if term.low == _UNBOUNDED.low else term.low,
-        high=None if term.high == _UNBOUNDED.high else term.high,
+        low=None if term.low == -FLOAT32_MAX else term.low,
+        high=None if term.high == FLOAT32_MAX else term.high,
         center=term.center,
         scale=term.scale,
     )

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from glasswood.columns.kinds import Feature
 from glasswood.errors import ModelError
 from glasswood.parts.network.transition import NO_EDGE, Normalisation, Transition
-from glasswood.parts.terms import Term
+from glasswood.parts.terms import Term, check_terms, term_reach
 from glasswood.store.arrays import Arrays, pack_arrays
 
 _ARRAYS = ("targets", "weights", "bias", "hidden_weights", "hidden_bias")
 _MOST_SCATTER_CELLS = 1 << 26
+_LARGEST_SCORE = 1e15  # squared, and summed over any node's edges, it is still finite in float32
 
 Network = tuple[tuple[Term, ...], tuple[Transition, ...]]
 
 
-class _Entry(msgspec.Struct):
+class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     terms: tuple[Term, ...]
     normalisations: list[Normalisation]
 
@@ -33,12 +35,15 @@ def dump_networks(networks: Sequence[Network]) -> bytes:
     return pack_arrays(index, arrays)
 
 
-def load_networks(content: bytes, n_classes: int) -> list[Network]:
+def load_networks(content: bytes, features: Sequence[Feature], n_classes: int) -> list[Network]:
+    if n_classes < 2:
+        raise ModelError("a network gives classes, and this model has none")
     arrays = Arrays(content)
     networks = []
     for part, entry in enumerate(arrays.index(list[_Entry])):
         if len(entry.normalisations) < 2:
             raise ModelError(f"network {part} needs a layer and a classifier")
+        check_terms(entry.terms, features)
         transitions: list[Transition] = []
         for layer, normalisation in enumerate(entry.normalisations):
             previous = transitions[-1] if transitions else None
@@ -47,8 +52,21 @@ def load_networks(content: bytes, n_classes: int) -> list[Network]:
             raise ModelError(f"the classifier of network {part} does not lead to all {n_classes} classes")
         if any(transition.weights.shape[-1] == 0 for transition in transitions[:-1]):
             raise ModelError(f"only the classifier of network {part} may be constant")
+        reach = term_reach(entry.terms)
+        if any(_score_reach(transition, reach) > _LARGEST_SCORE for transition in transitions):
+            raise ModelError(f"the scores of network {part} can grow beyond what float32 can normalise")
         networks.append((entry.terms, tuple(transitions)))
     return networks
+
+
+def _score_reach(transition: Transition, inputs: np.ndarray) -> float:
+    """A bound on the size of any unit or edge's score, given one on each term."""
+    units = 0.0
+    if transition.hidden_weights is not None and transition.hidden_bias is not None:
+        units = (np.abs(transition.hidden_weights) @ inputs + np.abs(transition.hidden_bias)).max()
+        inputs = np.full(transition.weights.shape[-1], units)
+    sums = np.abs(transition.weights) @ inputs[: transition.weights.shape[-1]]
+    return max(units, (sums + np.abs(transition.bias)).max())
 
 
 def _read(

@@ -14,7 +14,7 @@ from glasswood.parts.network.explain import strongest_routes, theorem_scores
 from glasswood.parts.network.file import dump_networks, load_networks
 from glasswood.parts.network.transition import Transition
 from glasswood.parts.routes import Route
-from glasswood.parts.terms import Term, check_terms, compute_terms
+from glasswood.parts.terms import Term, compute_terms
 
 _WORKING_CELLS = 1_000_000
 
@@ -82,10 +82,7 @@ class NetworkPart(Part):
 
     @classmethod
     def load(cls, content: bytes, columns: Sequence[Column], n_outputs: int) -> list[Self]:
-        parts = [cls(terms, transitions) for terms, transitions in load_networks(content, n_outputs)]
-        for part in parts:
-            check_terms(part.terms, features_of(columns))
-        return parts
+        return [cls(*network) for network in load_networks(content, features_of(columns), n_outputs)]
 
     @property
     def _n_members(self) -> int:

@@ -144,7 +144,7 @@ def test_a_split_on_one_logarithm_reads_as_the_plain_number(cut, text):
 def test_rules_read_in_raw_units():
     forest = chain(2)
     forest["terms"] = [
-        {"column": "a", "kind": "value", "center": 10, "scale": 2},
+        {"column": "a", "kind": "value", "center": 10, "scale": 2, "low": -99, "high": 99},
         {"column": "b", "kind": "value"},
         {"column": "colour", "kind": "equals", "category": "red"},
     ]

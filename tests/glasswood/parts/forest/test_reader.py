@@ -98,6 +98,8 @@ def test_a_cycle_away_from_the_root_is_refused():
         ({"terms": [{"column": "plan", "kind": "equals", "category": "c"}]}, "category 'c'"),
         ({"terms": [{"column": "plan", "kind": "value"}]}, "does not suit that column"),
         ({"terms": [{"column": "age", "kind": "value", "offset": 3}]}, "has offset 3"),
+        ({"terms": [{"column": "age", "kind": "value", "category": "b"}]}, "only the kind 'equals'"),
+        ({"terms": [{"column": "age", "kind": "value", "scale": 0.5}]}, "give it a `low` and a `high`"),
     ],
 )
 def test_a_faulty_forest_is_refused_by_name(changes, message):
