@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d
 from glasswood.errors import InputError, quoted
 from glasswood.predict.classes import label_array, label_text
 
-_LARGEST_TARGET = 1e30  # a model answers in float32
+LARGEST_TARGET = 1e30  # a model answers in float32
 
 
 def has_names(table: Any) -> bool:
@@ -69,9 +69,9 @@ def target_values(targets: np.ndarray) -> np.ndarray:
         values = targets.astype(np.float64)
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"a regression target must be numbers ({error})") from None
-    if len(bad := np.flatnonzero(~(np.abs(values) <= _LARGEST_TARGET))):
+    if len(bad := np.flatnonzero(~(np.abs(values) <= LARGEST_TARGET))):
         raise InputError(
-            f"a regression target must be within ±{_LARGEST_TARGET:g}, and row {bad[0]} has {values[bad[0]]}"
+            f"a regression target must be within ±{LARGEST_TARGET:g}, and row {bad[0]} has {values[bad[0]]}"
         )
     return values
 

@@ -19,7 +19,8 @@ def spread_over(address: str | None, model: str, estimator: "TableEstimator") ->
         return
     if "n_jobs" not in estimator.get_params():
         raise InputError(
-            f"--cluster spreads trees that are fitted side by side, and {model} has none; leave it out"
+            f"--cluster spreads trees that are fitted side by side, and {model} has none; "
+            "leave it out, or give --model fao or bagged-tao"
         )
 
     import joblib

@@ -37,17 +37,20 @@ _FLAGS = [
 table_options = bundled(_FLAGS, "choices", "training.columns.dataset:Choices")
 
 
-def say_dataset(dataset: "Dataset") -> None:
-    from training.columns.dataset import HEADINGS
+def say_dataset(dataset: "Dataset", *, holds_out: bool) -> None:
+    """`holds_out`: whether the scores will come from some of these rows."""
+    from training.columns.leaks import split_warnings
+    from training.columns.summary import Line
 
     say(f"Read {len(dataset.rows):,} rows from {dataset.name}.")
     say_notes(dataset.name, dataset.notes)
     say(f"Task: {dataset.statement}")
     lines = dataset.summary
     if len(lines) > _MOST_LINES:  # in a wide table, plain numbers give way
-        lines = [line for line in lines if line[1] != "number" or line[2]]
-    say_table(HEADINGS, lines)
+        lines = [line for line in lines if line.kind != "number" or line.missing]
+    say_table(Line._fields, lines)
     if len(lines) < len(dataset.summary):
         say(f"  and {len(dataset.summary) - len(lines):,} columns of numbers with none missing")
-    for warning in dataset.warnings:
+    about_the_split = split_warnings(dataset.columns, dataset.rows) if holds_out else []
+    for warning in dataset.warnings + about_the_split:
         say(f"Warning: {warning}")

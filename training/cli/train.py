@@ -114,7 +114,7 @@ def train(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     dataset = read_dataset(data, reading, choices)
     estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
-    say_dataset(dataset)
+    say_dataset(dataset, holds_out=valid is None)
     valid_rows = None
     if valid is not None:
         valid_rows, notes = dataset.read_more(valid, reading)

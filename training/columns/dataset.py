@@ -9,15 +9,7 @@ import pyarrow as pa
 from glasswood.columns.binding import find_column
 from glasswood.columns.cells import Missing
 from glasswood.columns.coder import Coder
-from glasswood.columns.kinds import (
-    DEFAULT_MISSING,
-    CategoryColumn,
-    Column,
-    DateColumn,
-    Label,
-    NumberColumn,
-    features_of,
-)
+from glasswood.columns.kinds import DEFAULT_MISSING, Column, Label
 from glasswood.errors import InputError, quoted
 from glasswood.store.manifest import Task
 from glasswood.tables import Batch, ReadOptions, open_table
@@ -26,10 +18,12 @@ from glasswood.tables.sources import Source
 from training.base.rows import Rows
 from training.columns import screening
 from training.columns.infer import make_column
+from training.columns.leaks import telltale_warnings
+from training.columns.summary import Line, feature_line
 from training.columns.survey import Kind, Survey
 from training.columns.target import read_target
 
-HEADINGS = ("column", "kind", "missing", "values")
+_KEEPING_FLAGS: dict[Kind | None, str] = {"number": "--numeric", "category": "--categorical"}
 
 
 @dataclass(frozen=True)
@@ -64,14 +58,9 @@ class Dataset:
     """The task in words."""
     notes: list[str] = field(default_factory=list)
     """What the reader detected."""
-    summary: list[tuple[str, str, str, str]] = field(default_factory=list)
-    """A line for each column of the file, under `HEADINGS`."""
+    summary: list[Line] = field(default_factory=list)
+    """A line for each column of the file."""
     warnings: list[str] = field(default_factory=list)
-
-    @property
-    def labels(self) -> np.ndarray:
-        """Each row's label or value, as `fit` takes them."""
-        return np.array(self.classes)[self.rows.targets] if self.classes else self.rows.targets
 
     def read_more(self, source: Source, options: ReadOptions) -> tuple[Rows, list[str]]:
         """Another file of the same table, such as validation rows, and the reader's notes on it."""
@@ -102,10 +91,10 @@ def read_dataset(source: Source, options: ReadOptions, choices: Choices) -> Data
         raise InputError(f"{table.name}: {error}", error.details) from None
     dataset.notes[:0] = table.notes
     dataset.summary += [
-        (name, "dropped", "", "by --drop") for name in roles.dropped - set(batch.cells.column_names)
+        Line(name, "dropped", values="by --drop") for name in roles.dropped - set(batch.cells.column_names)
     ]
     places = {name: place for place, name in enumerate(names)}
-    dataset.summary.sort(key=lambda line: places.get(line[0], len(names)))
+    dataset.summary.sort(key=lambda line: places.get(line.column, len(names)))
     return dataset
 
 
@@ -143,7 +132,7 @@ class _Roles:
 class _Builder:
     def __init__(self, batch: Batch, roles: _Roles, markers: Missing) -> None:
         self._batch, self._roles, self._markers = batch, roles, markers
-        self._summary: list[tuple[str, str, str, str]] = []
+        self._summary: list[Line] = []
         self._warnings: list[str] = []
         if not len(batch):
             raise InputError("there are no rows to learn from")
@@ -157,14 +146,14 @@ class _Builder:
         roles = self._roles
         labels = self._survey(roles.target)
         target = read_target(labels, task, typed=typed)
-        self._summary.append((roles.target, "target", "", ""))
+        self._summary.append(Line(roles.target, "target"))
         if target.classes:
             self._warnings += labels.spelling_remarks()
         columns = tuple(
             filter(None, (self._column(n) for n in self._cells.column_names if n != roles.target))
         )
         if not columns:
-            why = "; ".join(f"{quoted(line[0])} is {line[3]}" for line in self._summary[1:6])
+            why = "; ".join(f"{quoted(line.column)} is {line.values}" for line in self._summary[1:6])
             raise InputError(f"no column is left to learn from ({why or 'the target is the only one'})")
 
         coded = Coder(columns, missing).code(self._cells, style=self._batch.style)
@@ -175,7 +164,6 @@ class _Builder:
         if not weights.any():
             raise InputError("every weight is zero")
         rows = Rows(coded.features, target.targets, weights, self._groups(), self._times())
-        self._warn_of_telltales(columns, rows)
         unlabelled = len(self._batch) - len(rows)
         return Dataset(
             name=name,
@@ -189,7 +177,7 @@ class _Builder:
             statement=target.statement,
             notes=[unlabelled_note(unlabelled, roles.target)] if unlabelled else [],
             summary=self._summary,
-            warnings=self._warnings,
+            warnings=self._warnings + telltale_warnings(columns, rows),
         )
 
     def _survey(self, name: str) -> Survey:
@@ -201,7 +189,7 @@ class _Builder:
         kind = roles.kinds.get(name)
         if name in roles.dropped or (kind is None and name in (roles.weight, roles.group)):
             role = "weight" if name == roles.weight else "group" if name == roles.group else "time"
-            self._summary.append((name, role, "", "not a feature"))
+            self._summary.append(Line(name, role, values="not a feature"))
             return None
         if kind is None:
             reason, doubt = screening.plain_reason_to_drop(survey), None
@@ -209,10 +197,8 @@ class _Builder:
                 kind, doubt = survey.kind()
                 reason = screening.reason_to_drop(survey, kind)
             if reason or kind is None:
-                keep = {"number": " (--numeric keeps it)", "category": " (--categorical keeps it)"}.get(
-                    kind or "", ""
-                )
-                self._summary.append((name, "dropped", "", f"{reason}{keep}"))
+                keep = f" ({_KEEPING_FLAGS[kind]} keeps it)" if kind in _KEEPING_FLAGS else ""
+                self._summary.append(Line(name, "dropped", values=f"{reason}{keep}"))
                 return None
             if kind == "number" and name.lower().endswith("id") and screening.has_id_name(name):
                 doubt = f"column {quoted(name)} is named like an id but read as a number; see --categorical"
@@ -220,8 +206,7 @@ class _Builder:
         column = make_column(survey, kind)
         if kind == "category":
             self._warnings += survey.spelling_remarks()
-        blank = np.isnan(survey.numbers).sum() if kind == "number" else (~survey.present).sum()
-        self._summary.append((name, kind, f"{blank:,}" if blank else "", _values(column, survey)))
+        self._summary.append(feature_line(column, kind, survey))
         return column
 
     def _groups(self) -> np.ndarray | None:
@@ -229,9 +214,8 @@ class _Builder:
             return None
         texts, places = self._survey(self._roles.group).spelled
         numbers: dict[str, int] = {}
-        groups = np.array([-1 if text is None else numbers.setdefault(text, len(numbers)) for text in texts])[
-            places
-        ]
+        by_text = [-1 if text is None else numbers.setdefault(text, len(numbers)) for text in texts]
+        groups = np.array(by_text)[places]
         return np.where(groups < 0, len(numbers) + np.arange(len(groups)), groups)  # no group: one of its own
 
     def _times(self) -> np.ndarray | None:
@@ -246,35 +230,3 @@ class _Builder:
                 f"(from 0) of column {quoted(survey.name)} has {quoted(survey.cells[bad[0]].as_py())}"
             )
         return times
-
-    def _warn_of_telltales(self, columns: Sequence[Column], rows: Rows) -> None:
-        features = features_of(columns)
-        places = screening.telltale_features(rows.coded, rows.targets)
-        self._warnings += [
-            f"column {quoted(name)} alone gives the target away; if it is not known when a prediction is "
-            "needed, it is a leak: leave it out with --drop"
-            for name in dict.fromkeys(columns[features[place].column].name for place in places)
-        ]
-
-
-def _values(column: Column, survey: Survey) -> str:
-    match column:
-        case NumberColumn():
-            known = survey.numbers[np.isfinite(survey.numbers)]
-            return f"{known.min():g} to {known.max():g}" if len(known) else ""
-        case DateColumn():
-            known = (
-                survey.moments[np.isfinite(survey.moments)].astype("datetime64[us]").astype("datetime64[D]")
-            )
-            span = f"{known.min()} to {known.max()}, " if len(known) else ""
-            return f"{span}as {', '.join(column.fields)}"
-        case CategoryColumn():
-            counts = survey.merged_counts
-            common = ", ".join(text[:20] for text, _ in counts.most_common(3)) + (
-                ", …" if len(counts) > 3 else ""
-            )
-            pooled = len(counts) - len(column.categories)
-            return f"{len(column.categories):,}: {common}" + (
-                f" and {pooled:,} rare, pooled" if pooled else ""
-            )
-    return "false, true"

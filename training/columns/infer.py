@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glasswood.columns.binding import find_column
-from glasswood.columns.cells import PLAIN, CellStyle, Missing, exact_number
+from glasswood.columns.cells import PLAIN, Missing, exact_number
 from glasswood.columns.dates import DAY, calendar_field
 from glasswood.columns.frames import as_frame, numbered_names
 from glasswood.columns.kinds import (
@@ -22,7 +21,7 @@ from glasswood.columns.kinds import (
     NumberColumn,
 )
 from glasswood.errors import InputError, quoted
-from training.columns.survey import Kind, Survey
+from training.columns.survey import IN_PYTHON, Kind, Survey
 
 MOST_CATEGORIES = 128
 """Per column. The others are pooled as rare."""
@@ -39,30 +38,23 @@ RARE_BELOW = 5
 _CYCLES: tuple[DateField, ...] = ("month", "day", "weekday", "hour")
 
 
-def infer_columns(
-    data: Any,
-    *,
-    categorical: Sequence[str | int] = (),
-    missing: Sequence[str] = DEFAULT_MISSING,
-    style: CellStyle = PLAIN,
-) -> tuple[Column, ...]:
-    """One `Column` for every column of `data`. `categorical` holds names, or places from 0."""
+def infer_columns(data: Any) -> tuple[Column, ...]:
+    """One `Column` for every column of a table that was passed in Python."""
     frame = as_frame(data)
     names = frame.names or numbered_names(frame.width)
-    refuse_twins(names)
-    forced = {_place(column, names) for column in categorical}
-    markers = Missing(missing)
+    _refuse_twins(names)
+    markers = Missing(DEFAULT_MISSING)
     columns = []
     for place, name in enumerate(names):
-        survey = Survey(name, frame.column(place), markers, style)
-        kind, doubt = ("category", None) if place in forced else survey.kind()
+        survey = Survey(name, frame.column(place), markers, PLAIN, advice=IN_PYTHON)
+        kind, doubt = survey.kind()
         if doubt:
             warnings.warn(doubt, stacklevel=2)
         columns.append(make_column(survey, kind))
     return tuple(columns)
 
 
-def refuse_twins(names: Sequence[str]) -> None:
+def _refuse_twins(names: Sequence[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(
@@ -82,18 +74,10 @@ def make_column(survey: Survey, kind: Kind) -> Column:
     return _category_column(survey.name, survey.merged_counts)
 
 
-def in_natural_order(names: Sequence[str]) -> list[str]:
+def _in_natural_order(names: Sequence[str]) -> list[str]:
     """By value if all are numbers, else as text."""
     numbers = {name: number for name in names if (number := exact_number(name)) is not None}
     return sorted(sorted(names), key=numbers.__getitem__) if len(numbers) == len(names) else sorted(names)
-
-
-def _place(column: str | int, names: Sequence[str]) -> int:
-    if isinstance(column, str):
-        return find_column(column, names, "categorical")
-    if not 0 <= column < len(names):
-        raise InputError(f"categorical: there is no column {column} among {len(names)}, counted from 0")
-    return int(column)
 
 
 def _offset(numbers: NDArray[np.float64]) -> float:
@@ -124,4 +108,4 @@ def _category_column(name: str, counts: Counter[str]) -> CategoryColumn:
     if kept > FEW_CATEGORIES:
         kept = max(1, sum(counts[category] >= RARE_BELOW for category in ranked[:MOST_CATEGORIES]))
     rare = ranked[kept : kept + MOST_RARE]
-    return CategoryColumn(name, tuple(in_natural_order(ranked[:kept])), tuple(sorted(rare)))
+    return CategoryColumn(name, tuple(_in_natural_order(ranked[:kept])), tuple(sorted(rare)))

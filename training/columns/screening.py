@@ -1,4 +1,4 @@
-"""Columns that a model should not learn from, and those that it might learn too much from."""
+"""Columns that a model should not learn from."""
 
 import re
 
@@ -18,7 +18,6 @@ _INDEX_NAME = re.compile(rf"{ROW_NAME}|Unnamed: 0|__index_level_\d+__|__null_das
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number)\.?$|^id[\W_]|^(index|row|#)$)|[a-z]I[dD]$"
 )
-_LEAK_ROWS = 5000
 
 
 def plain_reason_to_drop(survey: Survey) -> str | None:
@@ -69,32 +68,3 @@ def _is_numeric_id(survey: Survey) -> bool:
     if has_id_name(survey.name):
         return different > max(_FEWEST_ROWS - 1, 0.6 * len(known))
     return different == len(known) >= 2 * _FEWEST_ROWS and bool(long or np.ptp(known) < 1.1 * len(known))
-
-
-def telltale_features(features: np.ndarray, targets: np.ndarray) -> list[int]:
-    """The features that alone give the target away: sorted by one, neighbouring rows have the same target."""
-    if len(targets) < 3 * _FEWEST_ROWS:
-        return []
-    # The shuffle breaks ties at random; a file is often sorted by its target.
-    rows = np.random.default_rng(0).permutation(len(targets))[:_LEAK_ROWS]
-    _, levels, counts = np.unique(targets[rows], return_inverse=True, return_counts=True)
-    has_classes = targets.dtype.kind == "i"
-    ranks = (counts.cumsum() - counts / 2)[levels]
-
-    def disorder(order: np.ndarray) -> float:
-        if has_classes:  # even a perfect order changes class between one class and the next
-            return int(np.count_nonzero(np.diff(levels[order]))) - (len(counts) - 1)
-        return float(np.square(np.diff(ranks[order])).sum())
-
-    by_chance = disorder(np.arange(len(rows)))
-    if by_chance < _FEWEST_ROWS:
-        return []
-    limit = by_chance * (0.02 if has_classes else 0.005)
-    telltales = []
-    for place, feature in enumerate(features[rows].T):
-        values, codes = np.unique(feature, return_inverse=True)
-        # Each change of value may change the target too, which matters where values are few.
-        allowed = len(values) if has_classes and len(values) < by_chance / 10 else 0
-        if disorder(np.argsort(codes, kind="stable")) <= limit + allowed:
-            telltales.append(place)
-    return telltales

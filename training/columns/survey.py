@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,29 @@ _AMOUNT = re.compile(r"[-+(]?(?:[$€£¥₹] ?-?\d[\d.,' ]*|\d[\d.,'\s]*[$€£
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?(\D{1,10})")
 
 
+class Advice(NamedTuple):
+    """How to mend a column whose kind is in doubt. The command has flags for that, and Python has not."""
+
+    date_order: str
+    amounts: str
+    missing: str
+    categories: str
+
+
+BY_FLAGS = Advice(
+    date_order="give --date-order dmy or mdy",
+    amounts="remove any unit, give --decimal or --thousands",
+    missing="name it with --na",
+    categories="make the column --categorical",
+)
+IN_PYTHON = Advice(
+    date_order="give the column a date type",
+    amounts="convert them to numbers",
+    missing="replace it with None",
+    categories="give the column a categorical type",
+)
+
+
 def _are_amounts(words: list[str]) -> bool:
     """Whether all are numbers with a currency sign or foreign marks, or all have one and the same unit."""
     units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, words)}
@@ -43,10 +66,11 @@ class Survey:
         missing: Missing,
         style: CellStyle,
         rows: NDArray[np.intp] | None = None,
+        advice: Advice = BY_FLAGS,
     ) -> None:
         """`rows` are the cells' places in their file, for messages, if some rows were left out."""
         self.name, self.cells, self.missing, self.style = name, cells, missing, style
-        self._rows = rows
+        self._rows, self._advice = rows, advice
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
@@ -174,7 +198,7 @@ class Survey:
         if needs_order(text := texts[places[odd[0]]] or ""):
             raise InputError(
                 f"column {quoted(self.name)} has the date {quoted(text)}, whose day and month could be "
-                "either way round; give --date-order dmy or mdy, or write dates as 2025-04-03",
+                f"either way round; {self._advice.date_order}, or write dates as 2025-04-03",
                 [{"code": "ambiguous_date", "row": int(odd[0]), "column": self.name}],
             )
         raise self._strays("date", odd)
@@ -190,14 +214,14 @@ class Survey:
         if len(words) > FEW_NUMBERS and _are_amounts(words[:_SAMPLE]):
             raise InputError(
                 f"column {quoted(self.name)} holds amounts such as {quoted(words[0])}, which are not plain "
-                "numbers; remove any unit, give --decimal or --thousands, or use --categorical or --drop",
+                f"numbers; {self._advice.amounts}, or {self._advice.categories}",
                 [{"code": "not_a_number", "row": int(odd[0]), "column": self.name}],
             )
         if not mostly:
             return None
         return (
             f"column {quoted(self.name)} is read as categories because of {quoted(words[0])} among its "
-            "numbers; if that means missing, name it with --na"
+            f"numbers; if that means missing, {self._advice.missing}"
         )
 
     def _strays(self, kind: Kind, odd: NDArray[np.intp]) -> InputError:
@@ -208,6 +232,6 @@ class Survey:
         others = f" (and {len(odd) - 1:,} more rows have no {kind})" if len(odd) > 1 else ""
         return InputError(
             f"column {quoted(self.name)} holds {kind}s, but row {row} (from 0) has {quoted(cell)}{others}; "
-            "mend it, name it with --na if it means missing, or make the column --categorical",
+            f"mend it, {self._advice.missing} if it means missing, or {self._advice.categories}",
             [{"code": f"not_a_{kind}", "row": row, "column": self.name}],
         )

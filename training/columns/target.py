@@ -13,6 +13,8 @@ from glasswood.columns.kinds import Label
 from glasswood.columns.vectors import is_text
 from glasswood.errors import InputError, quoted
 from glasswood.store.manifest import Task
+from training.base.inputs import LARGEST_TARGET
+from training.columns.summary import span
 from training.columns.survey import Survey
 
 MOST_CLASSES = 1000
@@ -36,19 +38,18 @@ def read_target(survey: Survey, task: Task | None, *, typed: bool) -> Target:
     """`survey` has no missing cell. `typed`: whether the file has types, and so means its text as text."""
     name = quoted(survey.name)
     is_stated_text = typed and (is_text(survey.cells.type) or pa.types.is_dictionary(survey.cells.type))
-    hint = " (--task overrides)" if task is None else ""
+    is_guess = task is None
     if task is None:
         task = "classification" if is_stated_text else _task(survey)
     if task == "regression":
         values = survey.numbers
-        if len(bad := np.flatnonzero(~np.isfinite(values) | (np.abs(values) > 1e30))):
+        if len(bad := np.flatnonzero(~np.isfinite(values) | (np.abs(values) > LARGEST_TARGET))):
             got = quoted(survey.cells[bad[0]].as_py())
             raise InputError(f"the target {name} must be finite numbers for regression, but it has {got}")
         if values.min() == values.max():
             raise InputError(f"the target {name} is {values[0]:g} in every row, so there is nothing to learn")
-        return Target(
-            task, (), values, f"regression of {name}, from {values.min():g} to {values.max():g}{hint}"
-        )
+        hint = " (--task overrides)" if is_guess else ""
+        return Target(task, (), values, f"regression of {name}, from {span(values)}{hint}")
 
     counts = survey.merged_counts
     if len(counts) > MOST_CLASSES or (len(counts) > FEW_GRADES and len(counts) > len(survey.cells) / 2):
@@ -67,11 +68,12 @@ def read_target(survey: Survey, task: Task | None, *, typed: bool) -> Target:
             f"the target {name} has only one class, {quoted(classes[0])}; training needs two or more"
         )
     shares = ", ".join(
-        f"{quoted(classes[place], 24)} {count / len(targets):.0%}"
+        f"{quoted(classes[place], 24)} ({count / len(targets):.0%})"
         for place, count in Counter(targets.tolist()).most_common(6)
     )
     more = ", …" if len(classes) > 6 else ""
-    hint = "" if isinstance(classes[0], str | bool) else hint
+    could_be_amounts = is_guess and len(classes) > 2 and not isinstance(classes[0], str)
+    hint = "; if these are amounts, give --task regression" if could_be_amounts else ""
     return Target(
         task,
         tuple(classes),

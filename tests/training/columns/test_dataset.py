@@ -40,7 +40,7 @@ def test_ids_free_text_and_constants_are_dropped_with_a_reason():
     )
     dataset = read(frame, index=True)
     assert kept(dataset) == ["size", "salary", "paid"]
-    reasons = {line[0]: line[3].split(" (")[0] for line in dataset.summary if line[1] == "dropped"}
+    reasons = {line.column: line.values.split(" (")[0] for line in dataset.summary if line.kind == "dropped"}
     assert reasons == {
         **dict.fromkeys(["code", "serial", "OrderID", "card"], "an id"),
         "row_name": "row names",
@@ -53,7 +53,7 @@ def test_ids_free_text_and_constants_are_dropped_with_a_reason():
 def test_flags_override_each_choice():
     frame = table(serial=range(ROWS), grade=[1, 2] * 100, day=[20240101, 20240205] * 100, junk="1,234")
     dataset = read(frame, numeric=["Serial"], categorical=["grade"], date=["day"], drop=["size", "junk"])
-    kinds = {line[0]: line[1] for line in dataset.summary}
+    kinds = {line.column: line.kind for line in dataset.summary}
     assert list(kinds.values()) == ["dropped", "target", "number", "category", "date", "dropped"]
 
 
@@ -79,7 +79,7 @@ def test_na_replaces_the_markers():
 def test_labels_keep_their_type_and_spelling(labels, classes):
     dataset = read(table(y=labels * 100))
     assert repr(dataset.classes) == repr(classes)
-    assert dataset.labels[:2].tolist() == [classes[1], classes[0]]
+    assert dataset.rows.targets[:2].tolist() == [1, 0]
 
 
 def test_text_in_a_typed_file_stays_text():
@@ -112,6 +112,15 @@ def test_a_column_that_gives_the_target_away_draws_a_warning():
     assert [text.split()[1] for text in read(values).warnings] == ["'logged'"]
 
 
+def test_the_summary_gives_long_numbers_in_full_and_marks_what_it_cuts():
+    towns = ["Llanfairpwllgwyngyllgogerych"] * 180 + [f"t{n}" for n in range(20)]
+    dataset = read(table(price=[19302, 1184622.4] * 100, town=towns))
+    assert [line.values for line in dataset.summary[2:]] == [
+        "19302 to 1184622",
+        "21: Llanfairpwllgwyngyl…, t0, t1, … (the rarest 20 count as one)",
+    ]
+
+
 def test_weights_groups_and_times():
     days = pd.date_range("2024-01-01", periods=ROWS)[::-1]
     frame = table(w=[1, 2.5] * 100, who=["a", "b", "a", None] * 50, when=days)
@@ -136,6 +145,8 @@ def test_weights_groups_and_times():
         (table(), {"task": "regression"}, "must be finite numbers"),
         (table(y=[f"n{n}" for n in range(ROWS)]), {}, "too many for classes"),
         (table(y=[*np.arange(ROWS - 1) / 7, "lots"]), {}, "'lots'"),
+        (table(n=[*range(ROWS - 1), "heavy"]), {}, "row 199 .*'heavy'.*--na.*--categorical"),
+        (table(when=["01/02/2024", "03/04/2024"] * 100), {}, "--date-order"),
         (table(w=-1), {"weight": "w"}, "a weight must be"),
         (table(when=["2024-01-01", None] * 100), {"time": "when"}, "--time needs"),
         (table(n=["1", "x"] * 100), {"numeric": ["n"]}, "row 1 .*expected a number, got 'x'"),

@@ -9,8 +9,8 @@ from glasswood.errors import InputError
 from training.columns.infer import MOST_CATEGORIES, MOST_RARE, infer_columns
 
 
-def inferred(cells, **options):
-    (by_list,), (by_arrow,) = (infer_columns({"a": each}, **options) for each in (cells, pa.array(cells)))
+def inferred(cells):
+    (by_list,), (by_arrow,) = (infer_columns({"a": each}) for each in (cells, pa.array(cells)))
     assert by_list == by_arrow
     return by_list
 
@@ -21,14 +21,13 @@ def test_kinds():
     assert inferred(["b", " a", "a", "?"]) == CategoryColumn("a", ("a", "b"))
     assert inferred(["01234", "90210"]) == CategoryColumn("a", ("01234", "90210"))
     assert inferred(["07", "23"]) == NumberColumn("a")
-    assert inferred([10, 9, 9.0], categorical=["a"]) == CategoryColumn("a", ("9", "10"))
     assert inferred(["1", "2", "3+"]) == CategoryColumn("a", ("1", "2", "3+"))
 
 
 def test_arrays_get_names_and_pandas_categories_stay_categories():
-    assert infer_columns(np.eye(2), categorical=[1]) == (NumberColumn("x1"), CategoryColumn("x2", ("0", "1")))
-    frame = pd.DataFrame({"a": pd.Categorical([1, 2], categories=[1, 2, 3])})
-    assert infer_columns(frame) == (CategoryColumn("a", ("1", "2")),)
+    assert infer_columns(np.eye(2)) == (NumberColumn("x1"), NumberColumn("x2"))
+    frame = pd.DataFrame({"a": pd.Categorical([10, 9.0], categories=[10, 9, 3])})
+    assert infer_columns(frame) == (CategoryColumn("a", ("9", "10")),)
 
 
 def test_date_fields_are_those_that_vary():
@@ -40,12 +39,12 @@ def test_date_fields_are_those_that_vary():
 @pytest.mark.parametrize(
     ("cells", "complaint"),
     [
-        ([*map(str, range(5000)), "heavy"], r"row 5000 .*'heavy'.*--na"),
+        ([*map(str, range(5000)), "heavy"], r"row 5000 .*'heavy'.*replace it with None"),
         ([*map(str, range(20)), *["-"] * 100], "has '-'"),
         ([f"${n}.50" for n in range(20)], "amounts such as"),
         ([f"{n}.5 mm" for n in range(20)], "amounts such as"),
         (["2024-01-01", "2024-01-02", "soon"], "holds dates.*'soon'"),
-        (["01/02/2024", "03/04/2024"], "--date-order"),
+        (["01/02/2024", "03/04/2024"], "either way round; give the column a date type"),
     ],
 )
 def test_a_few_words_never_turn_numbers_or_dates_into_categories(cells, complaint):
