@@ -18,6 +18,7 @@ from training.report.sections.charts import charts
 from training.report.sections.importance import importance
 from training.report.sections.maps import SIDE, maps
 from training.report.sections.scores import confusion, scores
+from training.report.sections.settings import settings
 from training.report.sections.tree import tree
 
 
@@ -47,6 +48,7 @@ def render(model: Model, evidence: Evidence) -> str:
             importance=importance(model, evidence.rows),
             tree=tree(model.stored),
             maps=maps(model, evidence.rows),
+            settings=settings(manifest),
             today=datetime.now(UTC).date(),
         )
     )

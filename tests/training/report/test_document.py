@@ -50,6 +50,18 @@ def test_a_classifiers_report_agrees_with_scikit_learn(tmp_path, family):
     assert ("tree" in report.text) == (family == "tao")
 
 
+def test_a_blend_lists_each_parts_settings_and_maps_a_member_only_as_deep_as_it_goes(tmp_path):
+    saved = saved_family("blend", tmp_path / "model")
+    report = report_on(saved.folder, labelled(saved.frame, saved.target))
+    training_text = report.text["training"].replace(" ", "")
+    assert "{" not in training_text
+    assert re.findall(r"Part\d.*?model(\D+?)weight", training_text) == ["sdt", "dtn-s", "bagged-tao", "cart"]
+    # The soft tree, of depth 2, is the heaviest member.
+    by_node, by_estimate = report.text["maps"].split("By what each layer suggests")
+    assert re.findall(r"Layer (\d)", by_node) == ["1", "2"]
+    assert "Layer 3" in by_estimate
+
+
 @pytest.mark.parametrize("family", ["bagged-linear", "adaboost-median"])
 def test_a_regressions_report_agrees_with_scikit_learn(tmp_path, family):
     saved = saved_family(family, tmp_path / "model")
@@ -88,7 +100,7 @@ def test_train_reports_held_out_answers_and_report_says_that_its_own_are_not(tmp
 def test_train_names_a_validation_file(tmp_path):
     labelled(*customers(50, seed=1)).to_csv(tmp_path / "later.csv", index=False)
     report = train(tmp_path, labelled(*customers()), "--valid", tmp_path / "later.csv")
-    assert "the 50 rows of later.csv, which had no part in training" in report.text["scores"]
+    assert "50 rows of later.csv that had no part in training" in report.text["scores"]
 
 
 def test_a_table_too_small_to_hold_rows_out_says_so(tmp_path):

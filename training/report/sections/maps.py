@@ -12,6 +12,7 @@ import numpy as np
 from glasswood.columns.kinds import Feature
 from glasswood.explain.nodes import NodeProfile
 from glasswood.model import Model
+from glasswood.parts.blend import Blend
 from glasswood.predict.classes import label_text
 from glasswood.predict.result import Layer
 from training.base.rows import Rows
@@ -54,6 +55,9 @@ class Maps:
     variance: float
     """The share of it that the plane holds."""
     n_members: int
+    member_kind: str
+    member_layers: int
+    """Of the part whose member is mapped by node. In later layers it would only repeat its last."""
     layers: list[LayerMap]
     answers: Paths
     actual: Paths
@@ -90,10 +94,13 @@ def maps(model: Model, rows: Rows) -> Maps:
 
     places = np.unique(np.linspace(0, blend.n_layers - 1, _MOST_LAYERS).round().astype(int)).tolist()
     actual = np.eye(len(model.classes))[rows.targets] if model.classes else rows.targets[:, None]
+    mapped = blend.parts[_heaviest_part(blend)]
     return Maps(
         len(rows),
         variance,
         sum(len(part.member_weights) for part in blend.parts),
+        mapped.kind,
+        mapped.n_layers,
         [layer_map(place, result.layers[place]) for place in places],
         paths(shade(result.answer)),
         paths(shade(actual)),
@@ -126,10 +133,7 @@ def principal_plane(features: Sequence[Feature], coded: np.ndarray) -> tuple[np.
 def strongest_nodes(model: Model, place: int, layer: Layer) -> np.ndarray:
     """[rows]: the strongest node of the model's heaviest member. `layer` must hold all of its nodes."""
     blend = model.stored.blend
-    heaviest = [
-        weight * part.member_weights.max() for weight, part in zip(blend.weights, blend.parts, strict=True)
-    ]
-    part = int(np.argmax(heaviest))
+    part = _heaviest_part(blend)
     weights, (first, end) = blend.parts[part].member_weights, blend.first_ids[part : part + 2, place]
     by_id = np.argsort(layer.nodes, axis=1)
     nodes, membership = (
@@ -139,6 +143,11 @@ def strongest_nodes(model: Model, place: int, layer: Layer) -> np.ndarray:
     own, shape = (nodes >= first) & (nodes < end), (len(nodes), len(weights), -1)
     nodes, membership = (array[own].reshape(shape)[:, weights.argmax()] for array in (nodes, membership))
     return nodes[np.arange(len(nodes)), membership.argmax(axis=1)]
+
+
+def _heaviest_part(blend: Blend) -> int:
+    """The place of the part that has the heaviest member."""
+    return int(np.argmax(np.multiply(blend.weights, [part.member_weights.max() for part in blend.parts])))
 
 
 def _telling_traits(profiles: Sequence[NodeProfile]) -> list[str]:
