@@ -31,8 +31,8 @@ def split_warnings(columns: Sequence[Column], rows: Rows) -> list[str]:
     warnings = []
     if dates := [column.name for column in columns if isinstance(column, DateColumn)]:
         warnings.append(
-            f"rows are held out at random; if the model is to predict later rows than these, as by column "
-            f"{quoted(dates[0])}, --time gives truer scores"
+            f"column {quoted(dates[0])} holds dates, and rows are held out at random; if the model is to "
+            "predict later rows, --time gives truer scores"
         )
     if (share := _copied_share(rows)) >= _MANY_COPIES:
         warnings.append(

@@ -36,5 +36,5 @@ def test_rows_that_are_equal_by_chance_are_not_copies():
 def test_a_column_of_dates_suggests_holding_out_by_time():
     frame = measurements(100).assign(when=pd.date_range("2024-01-01", periods=100))
     (warning,) = warnings_on(frame)
-    assert "'when', --time" in warning
+    assert "'when'" in warning and "--time" in warning
     assert not warnings_on(frame, time="when")
