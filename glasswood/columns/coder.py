@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glasswood.columns.binding import Places, absent_error, absent_message, bind
-from glasswood.columns.cells import PLAIN, CellStyle, Missing, native
+from glasswood.columns.cells import PLAIN, CellStyle, Missing, from_arrow, native
 from glasswood.columns.coded import MOST_DETAILS, Coded, Problem
 from glasswood.columns.dates import calendar_field
 from glasswood.columns.decoders import Decoder, NumberDecoder, decoder_for
@@ -243,4 +243,4 @@ def _plain_numbers(cells: list[Any]) -> NDArray[np.float64] | None:
 
 def _cell_of(cells: Cells, row: int) -> object:
     cell: Any = None if cells is None else cells[row]
-    return cell.as_py() if hasattr(cell, "as_py") else native(cell)
+    return from_arrow(cell) if hasattr(cell, "as_py") else native(cell)

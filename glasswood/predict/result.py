@@ -64,6 +64,7 @@ class Result:
     """An explanation that was not asked for is None.
 
     A row in `errors` has NaN for each number, -1 for each node and class number, and None for its label.
+    `answer`, the `_numbers`, `find_warnings` and `blank_bad_rows` serve Glasswood's own code, and may change.
     """
 
     classes: tuple[Label, ...]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.columns.binding import find_column
-from glasswood.columns.cells import Missing, spelling
+from glasswood.columns.cells import Missing, from_arrow, spelling
 from glasswood.columns.coder import Coder, decode_cells
 from glasswood.columns.decoders import Decoder, NumberDecoder, category_decoder
 from glasswood.columns.kinds import UNSEEN, Column, Label, NumberColumn
@@ -121,7 +121,7 @@ def read_weights(
     if len(bad):
         raise InputError(
             f"row {start + bad[0]} (from 0), column {quoted(name)}: a weight must be a number, 0 or more, "
-            f"got {quoted(cells[bad[0]].as_py())}"
+            f"got {quoted(from_arrow(cells[bad[0]]))}"
         )
     return weights
 
@@ -133,7 +133,7 @@ def _targets(batch: Batch, name: str, classes: Sequence[Label], decoder: Decoder
     bad = np.flatnonzero(np.isinf(targets) | ((targets == UNSEEN) & bool(classes)))
     if len(bad):
         wanted = f"one of the classes {quoted(list(classes), 120)}" if classes else "a number"
-        got = quoted(cells[bad[0]].as_py())
+        got = quoted(from_arrow(cells[bad[0]]))
         raise InputError(
             f"row {start + bad[0]} (from 0), column {quoted(name)}: expected {wanted}, got {got}"
         )

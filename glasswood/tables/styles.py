@@ -1,7 +1,8 @@
 """How a file writes its numbers and dates, judged from its cells. What they leave open is an error."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ from glasswood.columns.dates import needs_order
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn
 from glasswood.columns.vectors import as_arrow, is_text, plain_floats
 from glasswood.errors import InputError, quoted
-from glasswood.tables.batch import Reading
+from glasswood.tables.batch import Batch, Reading
 
 _STYLES = [
     CellStyle(decimal, mark) for mark in (None, ",", ".", " ", "'") for decimal in ".," if decimal != mark
@@ -23,23 +24,49 @@ _MARK_NAMES = {",": "commas", ".": "points", " ": "spaces", "'": "apostrophes"}
 
 def find_style(cells: pa.Table, reading: Reading, separator: str | None) -> CellStyle:
     """Only the columns that a model reads as numbers or dates are heard; with no model, all are."""
+    numbers = _find_marks(cells, reading, separator)
+    dates = _text_columns(cells, reading.expected, DateColumn)
+    return replace(numbers, date_order=reading.options.date_order or _date_order(dates, reading))
+
+
+def styled(batches: Iterable[Batch], reading: Reading, separator: str | None) -> Iterator[Batch]:
+    """One file's batches, in the style of the first.
+
+    After semicolons the marks stay open until a number has one, or a late 1.234 would be read unasked.
+    """
+    style, is_open = None, separator == ";"
+    for batch in batches:
+        settles = is_open and _has_marks(batch.cells, reading)
+        if style is None:
+            style = find_style(batch.cells, reading, separator)
+        elif settles:
+            style = replace(_find_marks(batch.cells, reading, separator), date_order=style.date_order)
+        is_open = is_open and not settles and not style.thousands
+        yield replace(batch, style=style)
+
+
+def _has_marks(cells: pa.Table, reading: Reading) -> bool:
+    columns = _text_columns(cells, reading.expected, NumberColumn)
+    return any(pc.any(pc.match_substring(column, mark)).as_py() for _, column in columns for mark in ".,")
+
+
+def _find_marks(cells: pa.Table, reading: Reading, separator: str | None) -> CellStyle:
     options = reading.options
     styles = [
         style
         for style in _STYLES
         if options.decimal in (None, style.decimal) and options.thousands in (None, style.thousands)
     ]
-    style = styles[0]
-    if separator is not None and len(styles) > 1:
-        style = _number_style(
-            list(_text_columns(cells, reading.expected, NumberColumn)), styles, reading, separator
-        )
-        if style.decimal == "," and not options.decimal:
-            reading.note("decimal commas", "decimal")
-        if style.thousands and not options.thousands:
-            reading.note(f"{_MARK_NAMES[style.thousands]} between thousands", "thousands")
-    order = options.date_order or _date_order(_text_columns(cells, reading.expected, DateColumn), reading)
-    return CellStyle(style.decimal, style.thousands, order)
+    if separator is None or len(styles) == 1:
+        return styles[0]
+    style = _number_style(
+        list(_text_columns(cells, reading.expected, NumberColumn)), styles, reading, separator
+    )
+    if style.decimal == "," and not options.decimal:
+        reading.note("decimal commas", "decimal")
+    if style.thousands and not options.thousands:
+        reading.note(f"{_MARK_NAMES[style.thousands]} between thousands", "thousands")
+    return style
 
 
 def _text_columns(

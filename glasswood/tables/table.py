@@ -13,7 +13,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from glasswood.columns.cells import CellStyle, folded
+from glasswood.columns.cells import folded
 from glasswood.columns.kinds import Column
 from glasswood.columns.vectors import is_number
 from glasswood.errors import GlasswoodError, InputError, quoted
@@ -25,7 +25,7 @@ from glasswood.tables.json_rows import is_json, open_json
 from glasswood.tables.options import ReadOptions
 from glasswood.tables.sheets import open_workbook
 from glasswood.tables.sources import ByteStream, Part, Source, list_parts, shown
-from glasswood.tables.styles import find_style
+from glasswood.tables.styles import find_style, styled
 from glasswood.tables.tidy import tidied
 
 _BINARY_FORMATS = {
@@ -95,10 +95,7 @@ class Table:
     def batches(self, needed: Collection[str] | None = None) -> Iterator[Batch]:
         """The rows in order. Naming the `needed` columns can spare reading the others."""
         for part_reading, batches in self._by_part(needed):
-            style: CellStyle | None = None
-            for batch in batches:
-                style = style or find_style(batch.cells, part_reading, self._content.separator)
-                yield replace(batch, style=style)
+            yield from styled(batches, part_reading, self._content.separator)
 
     def read_all(self, leave_out: Collection[str] = (), most_rows: int | None = None) -> Batch:
         """All rows as one batch, whose style is judged from all of them."""

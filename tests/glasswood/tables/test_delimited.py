@@ -94,6 +94,18 @@ def test_a_last_row_with_no_line_end_has_its_say_in_the_style():
         assert [(len(batch), batch.style) for batch in table.batches()] == [(2, CellStyle(","))]
 
 
+def test_a_semicolon_files_first_marked_number_is_judged_however_late(monkeypatch):
+    def last_style(*rows):
+        with open_table(("a;b\n" + "".join(row * 50 for row in rows)).encode()) as table:
+            return list(table.batches())[-1].style
+
+    monkeypatch.setattr(sources, "CHUNK", 64)
+    assert last_style("1;2\n", "3;4,5\n", "1;2\n") == CellStyle(",")
+    assert last_style("1;2.5\n", "3;1.234\n") == CellStyle()
+    with pytest.raises(InputError, match=r"could be 1\.234 or 1234"):
+        last_style("1;2\n", "3;1.234\n")
+
+
 def test_what_was_detected_is_said():
     table, _ = read("Title\na;b\n1,5;é\n;\n2,5;é\n".encode("cp1252"))
     said = " ".join(table.notes)
