@@ -6,7 +6,7 @@ from starlette.routing import Route
 from glasswood.model import Model
 from service.http.exchange import Exchange, Predicting, Reply
 from service.http.routes.predict import predict
-from service.predict.request import parse_table_query
+from service.predict.request import TableRequest, parse_table_query
 
 
 async def _try_rows(exchange: Exchange, body: bytes) -> Reply:
@@ -20,13 +20,15 @@ async def _file_rows(exchange: Exchange, body: bytes) -> Reply:
     asked, worker = parse_table_query(exchange.scope["query_string"]), exchange.worker
     model = (await exchange.find_model(asked.model, asked.version)).model
     limits = worker.settings.max_body_bytes, worker.engine.most_rows(model)
-    return Reply([await exchange.offload(_read, body, model, *limits)])
+    return Reply([await exchange.offload(_read, body, asked, model, *limits)])
 
 
-def _read(body: bytes, model: Model, most_bytes: int, most_rows: int) -> bytes:
-    from service.page.preview import preview  # loads Arrow, which a server of JSON does without
+def _read(body: bytes, asked: TableRequest, model: Model, most_bytes: int, most_rows: int) -> bytes:
+    # These load Arrow, which a server of JSON does without.
+    from service.page.preview import preview
+    from service.predict.tables import read_options
 
-    return msgspec.json.encode(preview(body, model, most_bytes, most_rows))
+    return msgspec.json.encode(preview(body, read_options(asked), model, most_bytes, most_rows))
 
 
 routes = [

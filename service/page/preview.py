@@ -6,10 +6,11 @@ import msgspec
 import numpy as np
 
 from glasswood.columns.binding import bind
-from glasswood.columns.cells import Missing, spelling
+from glasswood.columns.cells import Missing, native, spelling
 from glasswood.columns.coder import decode_cells
 from glasswood.columns.decoders import decoder_for
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn, features_of
+from glasswood.columns.vectors import as_arrow, distinct
 from glasswood.errors import InputError
 from glasswood.model import Model
 from glasswood.tables import Batch, ReadOptions, open_table
@@ -18,6 +19,8 @@ from glasswood.tables.coding import check_columns, code_batch
 MOST_ROWS = 1000
 _MOST_CELLS = 100_000
 _LONGEST_NAME = 40
+_LONGEST_CELL = 1000
+"""Characters. Only a bad cell or an unseen category is shown as it was given."""
 
 
 class Row(msgspec.Struct):
@@ -36,12 +39,12 @@ class Preview(msgspec.Struct):
     notes: list[str]
 
 
-def preview(body: bytes, model: Model, most_bytes: int, most_rows: int) -> Preview:
+def preview(body: bytes, reading: ReadOptions, model: Model, most_bytes: int, most_rows: int) -> Preview:
     manifest, shown = model.manifest, min(MOST_ROWS, most_rows, max(_MOST_CELLS // len(model.columns), 1))
     rows: list[Row] = []
     total = 0
     try:
-        with open_table(body, ReadOptions(), manifest.columns, most_bytes=most_bytes) as table:
+        with open_table(body, reading, manifest.columns, most_bytes=most_bytes) as table:
             check_columns(table, model.coder, None, allow_absent=False)
             for batch in table.batches():
                 total += len(batch)
@@ -60,21 +63,33 @@ def _rows(batch: Batch, model: Model) -> list[Row]:
     places = [place for place in model.coder.bind(names) if place is not None]
     (target,) = bind([manifest.target], names) if manifest.target else (None,)
     spare = next((place for place in range(len(names)) if place not in (*places, target)), None)
-    problems = code_batch(batch, model.coder, allow_absent=False).problems
-    errors = {problem.row: problem.message for problem in reversed(problems)}
 
     def texts(place: int | None) -> list[str]:
-        cells = [None] * len(batch) if place is None else batch.cells.column(place).to_pylist()
-        return ["" if cell is None else spelling(cell) or "" for cell in cells]
+        if place is None:
+            return [""] * len(batch)
+        cells, places = distinct(as_arrow(batch.cells.column(place)))
+        spelled = [(spelling(native(cell)) or "")[:_LONGEST_CELL] for cell in cells]
+        return [spelled[place] for place in places]
 
     missing, columns = Missing(manifest.missing), []
     for column, place in zip(manifest.columns, places, strict=True):
         values = decode_cells(decoder_for(column, missing), batch.cells.column(place), batch.style).tolist()
         columns.append(_plain(column, values, texts(place)))
+    rows = list(map(list, zip(*columns, strict=True)))
+    errors = _errors(batch, rows, model)
     return [
         Row(cells, name[:_LONGEST_NAME], actual[:_LONGEST_NAME], errors.get(row))
-        for row, (name, actual, *cells) in enumerate(zip(texts(spare), texts(target), *columns, strict=True))
+        for row, (cells, name, actual) in enumerate(zip(rows, texts(spare), texts(target), strict=True))
     ]
+
+
+def _errors(batch: Batch, rows: list[list[str]], model: Model) -> dict[int, str]:
+    """Also for a row that the form would read otherwise, such as a code `2.0` among decimal commas."""
+    in_file, in_form = code_batch(batch, model.coder, allow_absent=False), model.coder.code_rows(rows)
+    is_same = np.isclose(in_file.features, in_form.features, rtol=0, atol=0, equal_nan=True).all(axis=1)
+    changed = np.flatnonzero(~is_same | in_form.bad_row_mask()).tolist()
+    errors = dict.fromkeys(changed, "the form cannot hold this row as it is; use `glasswood score`")
+    return errors | {problem.row: problem.message for problem in reversed(in_file.problems)}
 
 
 def _plain(column: Column, values: list[float], given: list[str]) -> list[str]:
@@ -87,7 +102,8 @@ def _plain(column: Column, values: list[float], given: list[str]) -> list[str]:
         if isinstance(column, NumberColumn):
             return repr(value).removesuffix(".0")
         if isinstance(column, DateColumn):
-            return str(np.datetime64(int(value), "us")).removesuffix(".000000").removesuffix("T00:00:00")
+            moment = str(np.datetime64(int(value), "us")) if abs(value) < 2**63 else text
+            return moment.removesuffix(".000000").removesuffix("T00:00:00")
         return categories[int(value)] if value >= 0 else text
 
     return list(map(plain, values, given))

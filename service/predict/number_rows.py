@@ -9,6 +9,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 
+from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import NumberColumn
 from glasswood.model import Model
 from service.predict.json_input import MISFITS
@@ -33,27 +34,30 @@ def read_envelope(body: bytes) -> Envelope | None:
 
 class NumberRows:
     def __init__(self, model: Model) -> None:
-        self._width = len(model.columns)
+        self._coder, self._width = model.coder, len(model.columns)
         self._decoder: msgspec.json.Decoder | None = None
         # msgspec matches only keys that JSON can spell without an escape.
         if all(
             isinstance(column, NumberColumn) and _is_plain(column.name) for column in model.manifest.columns
         ):
             names = {f"cell_{place}": name for place, name in enumerate(model.columns)}
-            fields = [(field, float | None) for field in names]
+            fields = [(field, int | float | None) for field in names]
             row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
             self._decoder = msgspec.json.Decoder(list[row])  # type: ignore[valid-type]
 
-    def read(self, rows: msgspec.Raw) -> np.ndarray | None:
-        """float64 [rows, columns] in the model's order, with NaN for null; None if they do not fit."""
+    def code(self, rows: msgspec.Raw) -> Coded | None:
+        """None if the rows do not fit."""
         if self._decoder is None:
             return None
         try:
             structs = self._decoder.decode(rows)
-        except MISFITS:
+            cells = chain.from_iterable(map(msgspec.structs.astuple, structs))
+            numbers = np.fromiter(cells, np.float64, len(structs) * self._width)
+        except (*MISFITS, OverflowError):
             return None
-        cells = chain.from_iterable(map(msgspec.structs.astuple, structs))
-        return np.fromiter(cells, np.float64, len(structs) * self._width).reshape(-1, self._width)
+        coded = self._coder.code(numbers.reshape(-1, self._width))
+        coded.cell = lambda row, place: getattr(structs[row], f"cell_{place}")  # a warning quotes 7, not 7.0
+        return coded
 
 
 def _is_plain(name: str) -> bool:

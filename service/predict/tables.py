@@ -7,13 +7,13 @@ from glasswood.model import Model
 from glasswood.predict.options import Options
 from glasswood.predict.result import Result
 from glasswood.tables.coding import code_body
-from glasswood.tables.options import ReadOptions
+from glasswood.tables.options import QueryOptions
 from service.predict.request import TableRequest
 from service.scoring.columns import result_table, schema_metadata
 
 
-def code_table(body: bytes, asked: TableRequest, model: Model, most_bytes: int, most_rows: int) -> Coded:
-    options = ReadOptions(
+def read_options(asked: TableRequest) -> QueryOptions:
+    return QueryOptions(
         separator=asked.separator,
         encoding=asked.encoding,
         columns=None if asked.columns is None else tuple(asked.columns.split(",")),
@@ -21,10 +21,13 @@ def code_table(body: bytes, asked: TableRequest, model: Model, most_bytes: int, 
         thousands=asked.thousands,
         date_order=asked.date_order,
     )
+
+
+def code_table(body: bytes, asked: TableRequest, model: Model, most_bytes: int, most_rows: int) -> Coded:
     return code_body(
         body,
         model.coder,
-        options,
+        read_options(asked),
         allow_absent=asked.allow_absent,
         most_bytes=most_bytes,
         most_rows=most_rows,

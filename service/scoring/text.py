@@ -8,7 +8,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glasswood.columns.vectors import as_arrow, is_number
+from glasswood.columns.vectors import as_arrow, is_number, python_cells
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]\s*\S|[\t\r])"
 _SIGNED_NUMBER = "^ *[-+]([0-9][0-9.,'’ \u00a0\u202f]*|[.,][0-9]+)([eE][-+]?[0-9]+)?%? *$"
@@ -58,7 +58,7 @@ def _as_text(column: pa.Array) -> pa.Array:
     try:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records, and bytes that are not text
-        return pa.array(map(_nested_text, column.to_pylist()), pa.string())
+        return pa.array(map(_nested_text, python_cells(column)), pa.string())
 
 
 def _nested_text(cell: object) -> str | None:

@@ -12,22 +12,11 @@ from numpy.testing import assert_allclose
 
 import glasswood
 import training
+from tests.support.bodies import GOOD_CELLS, as_json_rows, good_rows
 from tests.support.models import QUICK_DTN, customers
 from tests.support.server import running_server
 
 pytest_plugins = ["tests.support.scoring"]
-
-CELLS = {
-    "tenure": st.integers(-100, 10**6),
-    "charge": st.floats(-1e6, 1e6),
-    "contract": st.sampled_from(["monthly", " Yearly ", "<script>", "NA", "", 'new, "odd"\none', "é"]),
-    "paperless": st.booleans(),
-    "grade": st.sampled_from(["01", "1", "2", "2.0", "9"]),
-    "since": st.datetimes(pd.Timestamp("2020").to_pydatetime(), pd.Timestamp("2030").to_pydatetime()),
-}
-ROWS = st.lists(
-    st.fixed_dictionaries({name: st.none() | cells for name, cells in CELLS.items()}), min_size=1, max_size=8
-)
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +38,8 @@ def server(folder):
         yield running
 
 
-@given(rows=ROWS, order=st.permutations(list(CELLS)))
-@settings(deadline=None, max_examples=40, suppress_health_check=list(HealthCheck))
+@given(rows=good_rows, order=st.permutations(list(GOOD_CELLS)))
+@settings(max_examples=40, suppress_health_check=list(HealthCheck))
 def test_json_csv_parquet_and_frames_agree(rows, order, folder, server, run, tmp_path):
     frame = pd.DataFrame(rows, columns=order)
     frame.to_parquet(tmp_path / "rows.parquet")
@@ -59,11 +48,10 @@ def test_json_csv_parquet_and_frames_agree(rows, order, folder, server, run, tmp
     (tmp_path / "rows.csv").write_bytes(text.getvalue().encode())
 
     wanted = glasswood.load(folder, device="cpu").predict(frame).probabilities[:, 1]
-    as_json = [row | {"since": row["since"] and row["since"].isoformat()} for row in rows]
     as_csv = server.client.post("/predict", content=text.getvalue(), headers={"content-type": "text/csv"})
     found = [
         [each["probabilities"][1] for each in answer["predictions"]]
-        for answer in (server.predict(as_json), as_csv.json())
+        for answer in (server.predict(as_json_rows(rows)), as_csv.json())
     ]
     for name in ("rows.csv", "rows.parquet"):
         scored = run("score", folder, tmp_path / name, "--out", "-", "--keep-empty-rows", "--device", "cpu")

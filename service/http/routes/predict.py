@@ -53,10 +53,10 @@ async def _read_json(exchange: Exchange, body: bytes) -> tuple[Served, Coded, Pl
     query, max_rows = exchange.scope["query_string"], worker.settings.max_rows
     if SMALL_BYTES < len(body) <= _MOST_QUICK_BYTES and not query and (envelope := read_envelope(body)):
         served = await _find_model(exchange, envelope)
-        numbers = await exchange.do(len(body) <= _QUICK_BYTES_ON_THE_LOOP, served.numbers.read, envelope.rows)
-        if numbers is not None:
-            worker.engine.check_rows(served.model, len(numbers))
-            plan, coded = served.planner.plan(envelope), served.model.coder.code(numbers)
+        coded = await exchange.do(len(body) <= _QUICK_BYTES_ON_THE_LOOP, served.numbers.code, envelope.rows)
+        if coded is not None:
+            worker.engine.check_rows(served.model, len(coded.features))
+            plan = served.planner.plan(envelope)
             served.meters.decode.observe(perf_counter() - started)
             return served, coded, plan
     request = await exchange.do(len(body) <= SMALL_BYTES, parse_json, body, query, max_rows)

@@ -1,6 +1,7 @@
 // Calls to the server. URLs are relative, so that the page also works behind a proxy that adds a prefix.
 
 const KEY = "glasswood-api-key";
+const READING = ["separator", "encoding", "decimal", "thousands", "date_order", "columns"];
 let key = stored(() => sessionStorage.getItem(KEY)) ?? "";
 
 export class Refusal extends Error {
@@ -69,5 +70,9 @@ export async function nodeProfiles(model, layer, nodes) {
   return (await call(`${modelPath(model.name)}/nodes`, query)).nodes;
 }
 
-export const readRows = (model, file) =>
-  call("page/rows", { model: model.name, version: model.version }, file, "application/octet-stream");
+/** The page's own query string can say how the file is written, as in `/?date_order=dmy`. */
+export function readRows(model, file) {
+  const reading = [...new URLSearchParams(location.search)].filter(([name]) => READING.includes(name));
+  const query = [...reading, ["model", model.name], ["version", model.version]];
+  return call("page/rows", query, file, "application/octet-stream");
+}

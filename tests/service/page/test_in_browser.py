@@ -244,6 +244,18 @@ def test_a_file_of_another_table_is_refused_by_name(page, site):
     expect(page.get_by_role("alert")).to_contain_text("pets.csv: column 'tenure' is absent")
 
 
+def test_the_pages_query_string_says_how_a_file_is_written(page, site):
+    model, _ = visit(page, site, ODD)
+    text = f"{','.join(model.columns)}\n1,plain,03/04/2024\n"
+    file = {"name": "next.csv", "mimeType": "text/csv", "buffer": text.encode()}
+    page.set_input_files("#file", file)
+    expect(page.get_by_role("alert")).to_contain_text("date_order=dmy")
+    page.goto(page.url.replace("#", "?date_order=dmy&other=1#"))
+    settled(page)
+    page.set_input_files("#file", file)
+    expect(field(page, "signup")).to_have_value("2024-04-03")
+
+
 def test_it_works_under_a_proxys_prefix(browser, site):
     prefixed = f"{site.server.url}/prefix/"
 

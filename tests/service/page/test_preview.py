@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from glasswood.errors import InputError
+from glasswood.tables.options import QueryOptions
 from service.page.preview import MOST_ROWS, preview
 from tests.support.models import customers
 
 
 def read(model, body):
-    return preview(body, model, most_bytes=1 << 24, most_rows=100_000)
+    return preview(body, QueryOptions(), model, most_bytes=1 << 24, most_rows=100_000)
 
 
 def test_cells_lose_the_files_own_style(site):

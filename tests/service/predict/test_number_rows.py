@@ -42,7 +42,7 @@ def rows_with(change):
 def test_bulk_rows_get_the_general_way_s_answers(folder, url, change, is_quick):
     model, rows = glasswood.load(folder), rows_with(change)
     body = json.dumps({"rows": rows, "threshold": 0.2}, ensure_ascii=False).encode()
-    assert (NumberRows(model).read(read_envelope(body).rows) is not None) == is_quick
+    assert (NumberRows(model).code(read_envelope(body).rows) is not None) == is_quick
     found, wanted = httpx.post(url, content=body).json()["predictions"], model.predict(rows, threshold=0.2)
     np.testing.assert_allclose([row["probabilities"] for row in found], wanted.probabilities, atol=1e-6)
     assert [row["label"] for row in found] == wanted.labels.tolist()
