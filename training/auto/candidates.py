@@ -1,11 +1,18 @@
-"""What `auto` tries, most promising first. Nothing here depends on more than a table's size and task."""
+"""What `auto` tries, and in what order. Nothing here depends on more than a table's size and task."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from glasswood.parts.base import Part
 
 _SEARCH_ROWS = 1000  # with fewer, validation rows are too few to choose settings on
+_SIZE_SETTINGS = {
+    "dtn-s": "epochs",
+    "fao": "n_forests",
+    "gb-tao": "n_estimators",
+    "bagged-tao": "n_estimators",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +24,7 @@ class Candidate:
     share: float = 0.1
     """Of the time limit, what its first fit may take at most."""
     searches: bool = False
-    """Whether its first fit chooses settings on the validation rows."""
+    """Whether its first fit chooses settings, or where to stop, on the validation rows."""
 
     def sized_as(self, part: Part, settings: dict[str, Any]) -> dict[str, Any]:
         """The settings for a fit of this size, which is smaller than was asked for if time ran out."""
@@ -26,22 +33,54 @@ class Candidate:
             return settings | {"n_forests": max(members // settings["n_estimators"], 1)}
         return settings | {"n_estimators": members} if "n_estimators" in settings else settings
 
+    def grown(self, settings: dict[str, Any], factor: float) -> dict[str, Any]:
+        """The settings for a fit that takes `factor` times as long, but no longer than was first asked."""
+        name = _SIZE_SETTINGS.get(self.model)
+        if name is None:
+            return settings
+        size = min(settings[name] * factor, self.settings.get(name, math.inf))
+        return settings | {name: size if name == "epochs" else int(size)}
+
 
 def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candidate]:
+    """A quick one comes first, so that there is soon something to save; the rest go by promise."""
     searches = n_rows >= _SEARCH_ROWS
-    axis_first = {"mode": "conservative", "scaling": "standard"}
-    boosted = axis_first | {"depth": 6, "penalty": 3.0, "leaf_penalty": 1.0}
-    bagged = axis_first | {"depth": 16, "penalty": 3.0, "n_estimators": 60, "subsample": 0.65, "sweeps": 2}
-    found = [
-        Candidate("bagged threshold trees", "bagged-tao", bagged, 0.05),
-        Candidate("DTN-S", "dtn-s", {}, 0.14, searches),
-        Candidate("boosted threshold trees", "gb-tao", boosted, 0.08, searches),
-        Candidate("oblique FAO forest", "fao", {"mode": "free", "n_estimators": 5}, 0.2, searches),
-    ]
-    if latency_bound:
-        found[:0] = [Candidate("one tree", "tao", {}, 0.05, searches)]
-        found += [
-            Candidate("small FAO forest", "fao", {"n_forests": 2, "n_estimators": 4}, 0.1, searches),
-            Candidate("small DTN-S", "dtn-s", {"members": 1, "ramps": 0, "depth": 4}, 0.1),
+    # Few terms a split make the trees differ, and are quicker too.
+    thresholds = {"mode": "conservative", "scaling": "standard", "penalty": 3.0, "sweeps": 1}
+    thresholds |= {"max_features": 0.3 if n_classes else 0.5}
+    bagged = thresholds | {"depth": 16, "n_estimators": 60, "subsample": 0.8}
+    depth = _boosting_depth(n_rows, n_classes)
+    boosted = thresholds | {"depth": depth, "leaf_penalty": 1.0, "learning_rate": 0.2 if depth == 8 else 0.1}
+    oblique = {"mode": "free", "n_estimators": 30}
+    fao = {"mode": "free", "n_forests": 10, "n_estimators": 5}
+    if n_classes:
+        found = [
+            Candidate("bagged threshold trees", "bagged-tao", bagged | {"criterion": "brier"}, 0.03),
+            Candidate("boosted threshold trees", "gb-tao", boosted, 0.11, searches),
+            Candidate("DTN-S", "dtn-s", {}, 0.17, searches),
+            Candidate("bagged oblique trees", "bagged-tao", oblique, 0.04),
+            Candidate("oblique FAO forest", "fao", fao, 0.08),
         ]
-    return [candidate for candidate in found if n_classes or candidate.model != "dtn-s"]
+    else:
+        linear = oblique | {"depth": 2, "leaves": "linear", "subsample": 0.7}
+        found = [
+            Candidate("bagged threshold trees", "bagged-tao", bagged, 0.04),
+            Candidate("boosted threshold trees", "gb-tao", boosted, 0.12, searches),
+            Candidate("bagged oblique trees", "bagged-tao", oblique, 0.2, searches),
+            Candidate("shallow trees, linear leaves", "bagged-tao", linear, 0.03),
+            Candidate("oblique FAO forest", "fao", fao, 0.15, searches),
+        ]
+    if not latency_bound:
+        return found
+    small = [
+        Candidate("one tree", "tao", {}, 0.05, searches),
+        Candidate("small FAO forest", "fao", {"n_forests": 2, "n_estimators": 4}, 0.1, searches),
+    ]
+    if n_classes:
+        small.append(Candidate("small DTN-S", "dtn-s", {"members": 1, "ramps": 0, "depth": 4}, 0.1))
+    return small + found
+
+
+def _boosting_depth(n_rows: int, n_classes: int) -> int:
+    """More rows bear more leaves, and more classes need them."""
+    return min(max(round(math.log2(n_rows * max(n_classes, 1)) / 2) - 1, 4), 8)

@@ -1,7 +1,7 @@
 """Chooses and blends DTNs and forests within a time limit."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -11,15 +11,16 @@ import numpy as np
 from glasswood.errors import InputError
 from glasswood.parts.blend import Blend
 from training.auto.leaderboard import Standing, live_leaderboard
-from training.auto.search import Search
-from training.auto.trials import GROWTH, Learner, Trial
+from training.auto.refit import refits, using_spare_time
+from training.auto.search import Limits, Search
+from training.auto.trials import Learner, Trial
 from training.base.estimator import TableClassifier, TableEstimator, TableRegressor
-from training.base.job import BlendedFit, Job
+from training.base.job import BlendedFit, Fit, Job
 from training.base.limits import Limit, number, one_of, optional
 from training.base.rows import Rows
 from training.families import SINGLE_MODELS
 
-_PLANNED_SHARE = 0.9  # of the limit; the rest is for calibrating, profiling and saving
+_PLANNED_SHARE = 0.9  # of the limit; the rest allows for a refit that is slower than foreseen
 _LATER_ROWS = 1.25  # the command holds a fifth of the rows back until the refit
 
 
@@ -48,9 +49,7 @@ class _Auto(TableEstimator):
     def fit_coded(self, *arguments: Any, **options: Any) -> Self:
         self.leaderboard_: list[Standing] = []
         self.notes_: list[str] = []
-        self._deadline: float | None = None
         self._winners: list[Trial] = []
-        self._searched: BlendedFit | None = None
         self._interrupted = False
         return super().fit_coded(*arguments, **options)
 
@@ -58,11 +57,10 @@ class _Auto(TableEstimator):
         return self.plan is None
 
     def _search(self, job: Job, train: Rows, valid: Rows) -> BlendedFit:
-        self._deadline = time.monotonic() + _PLANNED_SHARE * self.time_limit
         final_rows = round(_LATER_ROWS * (len(train) + len(valid)))
-        search = Search(
-            replace(job, deadline=self._deadline), train, valid, final_rows, self.max_latency, self.device
-        )
+        seconds = _PLANNED_SHARE * self.time_limit
+        search = Search(job, train, valid, final_rows, Limits(seconds, self.max_latency, self.device))
+        self._planned_end = search.deadline
         try:
             with live_leaderboard(job.verbose) as show:
                 search.run(show)
@@ -77,50 +75,45 @@ class _Auto(TableEstimator):
         plan = [_Ingredient(trial.candidate.model, weights[trial], trial.settings) for trial in self._winners]
         blend = Blend(tuple(step.weight for step in plan), tuple(trial.fit.part for trial in self._winners))
         curves = max(weights, key=weights.__getitem__).fit.curves
-        self._searched = BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, curves)
-        return replace(self._searched, validation=(search.rows, search.mix.answers))
+        return BlendedFit(
+            blend, {"plan": msgspec.to_builtins(plan)}, curves, (search.rows, search.mix.answers)
+        )
 
-    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> BlendedFit:
+    def refit(self, rows: Rows) -> Self:
         try:
             if not self._interrupted:
-                return self._follow(job, rows, _checked_plan(settings.get("plan", self.plan), job))
+                return super().refit(rows)
         except KeyboardInterrupt:
-            if self._searched is None:
+            if not self._winners:
                 raise
-        assert self._searched is not None
-        self.notes_.append(
-            "Interrupted: this is the best model so far, and it has not learned from the held-out rows."
-        )
-        return self._searched
+        self.n_rows_ = self._winners[0].n_rows
+        self.notes_ = [
+            f"Interrupted: this is the best model so far, from {self.n_rows_:,} of the {len(rows):,} rows."
+        ]
+        return self
 
-    def _follow(self, job: Job, rows: Rows, plan: list[_Ingredient]) -> BlendedFit:
-        fits = []
-        for place, step in enumerate(plan):
-            own_job, own_rows = self._within_the_limit(job, rows, place)
-            learner = Learner(step.model, step.settings, job, self.device)
-            fits.append(learner.fit(own_job, own_rows))
-            self.device_ = "cuda" if learner.device == "cuda" else self.device_
+    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> BlendedFit:
+        plan = _checked_plan(settings.get("plan", self.plan), job)
+        if self._winners:
+            fitted = list(self._refit_winners(job, rows))
+            plan = [
+                _Ingredient(step.model, step.weight, fit.settings)
+                for step, (_, fit) in zip(plan, fitted, strict=True)
+            ]
+        else:
+            learners = [Learner(step.model, step.settings, job, self.device) for step in plan]
+            fitted = [(learner, learner.fit(job, rows)) for learner in learners]
+        self.device_ = "cuda" if any(learner.device == "cuda" for learner, _ in fitted) else "cpu"
         weights = np.array([step.weight for step in plan])
-        blend = Blend(tuple((weights / weights.sum()).tolist()), tuple(fit.part for fit in fits))
-        return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, fits[weights.argmax()].curves)
+        blend = Blend(tuple((weights / weights.sum()).tolist()), tuple(fit.part for _, fit in fitted))
+        return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, fitted[weights.argmax()][1].curves)
 
-    def _within_the_limit(self, job: Job, rows: Rows, place: int) -> tuple[Job, Rows]:
-        """This winner's share of the time that is left, and as many rows as it can learn from in that."""
-        if self._deadline is None or not self._winners:
-            return job, rows
-        trial, now = self._winners[place], time.monotonic()
-        # Overrunning a little is better than saving a weaker model than was measured.
-        left = max(self._deadline + (1 - _PLANNED_SHARE) * self.time_limit - now, 0.05 * self.time_limit)
-        seconds = left * trial.seconds / sum(later.seconds for later in self._winners[place:])
-        most = round(trial.n_rows * max((seconds / trial.seconds) ** (1 / GROWTH), 2))
-        # A network fits its schedule to the time instead, so more rows only cost it memory.
-        most *= 10 if trial.fit.part.spreads else 1
-        if most < len(rows):
-            self.notes_.append(
-                f"To end in time, the {trial.candidate.name} learned from {most:,} of {len(rows):,} rows; "
-                "a longer time limit lets it use more."
-            )
-        return replace(job, deadline=now + seconds), rows.sample(most, job.seed)
+    def _refit_winners(self, job: Job, rows: Rows) -> Iterator[tuple[Learner, Fit]]:
+        winners = self._winners
+        if self.max_latency is None:  # a larger model is a slower one
+            winners = using_spare_time(winners, len(rows), self._planned_end - time.monotonic())
+        end = self._planned_end + (1 - _PLANNED_SHARE) * self.time_limit
+        return refits(winners, replace(job, deadline=end), rows, self.device, self.notes_.append)
 
 
 def _checked_plan(plan: Any, job: Job) -> list[_Ingredient]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from glasswood.metric_names import LOWER_IS_BETTER
 from training.auto.blending import Mix, choose_blend
 from training.auto.candidates import candidates
 from training.auto.leaderboard import Show, Standing
-from training.auto.trials import GROWTH, Trial, first_trial
+from training.auto.trials import GROWTH, Trial, first_trial, warm_up
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
 from training.base.rows import Rows, fold_numbers, joined
@@ -26,15 +27,18 @@ _HOPELESS = 4.0  # standard errors behind the best, for a trial that is not in t
 _LATENCY_MARGIN = 0.85  # a refit on more rows grows a little
 
 
+class Limits(NamedTuple):
+    seconds: float
+    """For the search, and for the refit of its winners."""
+    max_latency: float | None
+    device: str
+
+
 class Search:
-    def __init__(
-        self, job: Job, train: Rows, valid: Rows, final_rows: int, max_latency: float | None, device: str
-    ) -> None:
-        """`job.deadline` is when the refit of the winners on `final_rows` must be over too."""
-        assert job.deadline is not None
-        self._job, self._deadline = replace(job, verbose=False), job.deadline
-        self._limit = job.deadline - time.monotonic()
-        self._max_latency, self._device = max_latency, device
+    def __init__(self, job: Job, train: Rows, valid: Rows, final_rows: int, limits: Limits) -> None:
+        """The winners will be refitted on `final_rows` rows."""
+        self._job = replace(job, verbose=False)
+        self._limit, self._max_latency, self._device = limits
         most = max(int(_CELLS_PER_SECOND * self._limit / max(train.coded.shape[1], 60)), _LEAST_TRAINING_ROWS)
         self._train, self._valid = train.sample(most, job.seed), valid.sample(_MOST_VALIDATION_ROWS, job.seed)
         self._final_rows = min(final_rows, 2 * most)
@@ -44,11 +48,14 @@ class Search:
         self.mix: Mix[Trial] | None = None
         self.rows = self._valid
         """The validation rows of all the folds that `mix` was chosen on."""
+        self._candidates = candidates(len(self._train), job.n_classes, self._max_latency is not None)
+        warm_up(self._candidates, self._job, self._train)
+        self.deadline = time.monotonic() + self._limit
 
     def run(self, show: Show) -> None:
         """`mix` is usable whenever this is interrupted, once the first candidate is in."""
         job = self._job
-        for candidate in candidates(len(self._train), job.n_classes, self._max_latency is not None):
+        for candidate in self._candidates:
             growth = (self._final_rows / len(self._train)) ** GROWTH
             seconds = min(candidate.share * self._limit, self._spare_seconds() / (1 + growth))
             if self.trials and seconds < max(_LEAST_SECONDS, 0.2 * candidate.share * self._limit):
@@ -72,7 +79,7 @@ class Search:
                 break
             for trial in self._contenders:
                 show(self.standings(), f"fold {number}: {trial.candidate.name}")
-                trial.add_fold(job, train, valid, self._device)
+                trial.add_fold(replace(job, deadline=self.deadline), train, valid, self._device)
             self._judged.append(valid)
             self._choose()
 
@@ -130,4 +137,4 @@ class Search:
         """What is left once the refit of the present winners, or of all contenders, is set aside."""
         refitted = self._contenders if everyone or self.mix is None else self.mix.weights
         reserved = sum(trial.seconds_for(self._final_rows) for trial in refitted)
-        return self._deadline - time.monotonic() - reserved
+        return self.deadline - time.monotonic() - reserved

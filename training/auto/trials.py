@@ -1,6 +1,7 @@
 """One candidate, fitted fold by fold and measured."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,7 +21,7 @@ GROWTH = 1.15
 """Training time grows about as the rows to this power."""
 
 _TIMED_ROWS = 256
-_SEARCH_SHARE = 0.4  # of a searching fit's time, about this much goes on choosing, which a refit skips
+_WARM_UP_ROWS = 40
 
 
 class Learner:
@@ -43,6 +44,16 @@ class Learner:
         return fit
 
 
+def warm_up(candidates: Sequence[Candidate], job: Job, rows: Rows) -> None:
+    """Compile the forests' kernels, which would otherwise be charged to whichever candidate came first."""
+    few = rows.sample(_WARM_UP_ROWS, job.seed)
+    for candidate in candidates:
+        if candidate.model != "dtn-s":
+            size = {name: 1 for name in ("n_estimators", "n_forests") if name in candidate.settings}
+            part = Learner(candidate.model, candidate.settings | size, job, "cpu").fit(job, few).part
+            part_answers(part, job.features, few.coded)
+
+
 def microseconds_per_row(part: Part, job: Job, coded: np.ndarray) -> float:
     """In onnxruntime on one core, in a batch."""
     runner = CpuRunner(answer_graph(job.features, Blend((1.0,), (part,)), job.n_classes or 1), threads=1)
@@ -63,7 +74,7 @@ class Trial:
     """All that its estimator needs to make such a fit again, with no search."""
     n_rows: int
     seconds: float
-    """For one fit to `n_rows` with settled settings."""
+    """For one fit to `n_rows`. Until a second fold is run, that includes any search."""
     microseconds: float
     answers: list[np.ndarray] = field(default_factory=list)
     """For each fold's validation rows."""
@@ -85,7 +96,7 @@ def first_trial(
     start = time.monotonic()
     job = replace(job, deadline=start + seconds)
     fit = learner.fit(job, train, valid if candidate.searches else None)
-    taken = (time.monotonic() - start) * (1 - _SEARCH_SHARE * candidate.searches)
+    taken = time.monotonic() - start
     settings = candidate.sized_as(fit.part, candidate.settings | fit.settings)
     speed = microseconds_per_row(fit.part, job, valid.coded)
     answers = part_answers(fit.part, job.features, valid.coded)

@@ -79,6 +79,8 @@ class Fit:
     """Values for the estimator's parameters that give this fit with no search. Plain JSON values."""
     curves: dict[str, list[float]] = field(default_factory=dict)
     """Finite objectives by iteration: `training`, and `validation` if there is one."""
+    cut_short: bool = False
+    """Whether the deadline stopped it while more training would still have helped."""
 
 
 @dataclass(frozen=True)

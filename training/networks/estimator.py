@@ -131,7 +131,9 @@ class NetworkClassifier(TableClassifier):
 
         settled = {name: values[name] for name in self._preset_values(1, 1, 2) if name != "calibrate"}
         settled["epochs"] *= schedule.n_steps / asked
+        shortened = schedule.n_steps < asked
         if judge is None:
-            return Fit(NetworkPart(terms, networks.frozen()), settled, {"training": losses})
+            return Fit(NetworkPart(terms, networks.frozen()), settled, {"training": losses}, shortened)
         settled |= {"early_stopping": False, "stop_fraction": judge.kept_fraction}
-        return Fit(NetworkPart(terms, judge.kept), settled, {"training": losses, "validation": judge.curve})
+        curves = {"training": losses, "validation": judge.curve}
+        return Fit(NetworkPart(terms, judge.kept), settled, curves, shortened and not judge.setbacks)

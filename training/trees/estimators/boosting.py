@@ -79,7 +79,7 @@ class _GradientBoostedTAO(SummedTrees):
                 *problems, recipe, self._run(job, advance), _PATIENCE, judge
             )
         curves = {"training": ensemble.curve, "validation": curve}
-        return Fit(standardiser.freeze(ensemble), chosen | {"n_estimators": len(curve)}, curves)
+        return Fit(standardiser.freeze(ensemble), chosen | {"n_estimators": len(curve)}, curves, job.out_of_time)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

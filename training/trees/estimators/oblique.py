@@ -117,7 +117,7 @@ class ObliqueEstimator(SearchingEstimator):
         recipe = self._recipe(chosen)
         with job.progress(f"Fitting {len(rows):,} rows", self._steps(recipe)) as advance, one_blas_thread:
             ensemble = self._train(standardiser.problem(rows), recipe, self._run(job, advance))
-        return Fit(standardiser.freeze(ensemble), chosen, {"training": ensemble.curve})
+        return Fit(standardiser.freeze(ensemble), chosen, {"training": ensemble.curve}, job.out_of_time)
 
     def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
         return self._fit_settled(job, train, self._choose(job, train, valid))
