@@ -73,7 +73,17 @@ def target_values(targets: np.ndarray) -> np.ndarray:
         raise InputError(
             f"a regression target must be within ±{LARGEST_TARGET:g}, and row {bad[0]} has {values[bad[0]]}"
         )
+    for warning in coarseness_warnings(values):
+        warnings.warn(warning, stacklevel=4)
     return values
+
+
+def coarseness_warnings(targets: np.ndarray) -> list[str]:
+    """Whether a regression's target lies so far from zero that float32 answers blur its differences."""
+    step = float(np.spacing(np.float32(np.abs(targets).max())))
+    if not step > 0.01 * targets.std() > 0:
+        return []
+    return [f"the target is far from zero, so answers move in steps of {step:g}; subtract a constant from it"]
 
 
 def class_numbers(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

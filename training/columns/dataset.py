@@ -15,6 +15,7 @@ from glasswood.store.manifest import Task
 from glasswood.tables import Batch, ReadOptions, open_table
 from glasswood.tables.labelled import read_labelled, read_weights, unlabelled_note
 from glasswood.tables.sources import Source
+from training.base.inputs import coarseness_warnings
 from training.base.rows import Rows
 from training.columns import screening
 from training.columns.infer import make_column
@@ -147,8 +148,7 @@ class _Builder:
         labels = self._survey(roles.target)
         target = read_target(labels, task, typed=typed)
         self._summary.append(Line(roles.target, "target"))
-        if target.classes:
-            self._warnings += labels.spelling_remarks()
+        self._warnings += labels.spelling_remarks() if target.classes else coarseness_warnings(target.targets)
         columns = tuple(
             filter(None, (self._column(n) for n in self._cells.column_names if n != roles.target))
         )

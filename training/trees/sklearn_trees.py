@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from glasswood.columns.kinds import FLOAT32_MAX
 from glasswood.parts.forest.nodes import Sums
 from glasswood.parts.forest.part import Forest
 from glasswood.parts.terms import Term
 from glasswood.store.nodes import NodeProfiles
 from training.trees.freeze import LooseTree, assemble, forest_order
-
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 def convert(trees: Sequence[Any], inputs: Sequence[Term], takes_nan: np.ndarray, n_classes: int) -> Forest:
@@ -25,12 +24,12 @@ def convert(trees: Sequence[Any], inputs: Sequence[Term], takes_nan: np.ndarray,
     thresholds = [_single_thresholds(tree.tree_.threshold) for tree in trees]
     least, most = np.zeros(len(inputs)), np.zeros(len(inputs))
     for tree, cuts in zip(trees, thresholds, strict=True):
-        compares = (tree.tree_.children_left >= 0) & (cuts < _LARGEST)
+        compares = (tree.tree_.children_left >= 0) & (cuts < FLOAT32_MAX)
         np.minimum.at(least, tree.tree_.feature[compares], cuts[compares])
         np.maximum.at(most, tree.tree_.feature[compares], cuts[compares])
     terms: list[Term] = []
     for term, low, high, has_sides in zip(inputs, least, most, takes_nan, strict=True):
-        fills = np.clip([np.floor(2 * low - 1), np.ceil(2 * high + 1)], -_LARGEST, _LARGEST).astype(
+        fills = np.clip([np.floor(2 * low - 1), np.ceil(2 * high + 1)], -FLOAT32_MAX, FLOAT32_MAX).astype(
             np.float32
         )
         terms += [*(replace(term, fill=fill) for fill in fills.tolist()), Term(term.feature, "missing")]
@@ -42,7 +41,7 @@ def convert(trees: Sequence[Any], inputs: Sequence[Term], takes_nan: np.ndarray,
 
 def _single_thresholds(thresholds: np.ndarray) -> np.ndarray:
     """scikit-learn compares float32 cells with float64 thresholds; the float32 just below divides alike."""
-    nearest = thresholds.clip(-_LARGEST, _LARGEST).astype(np.float32)
+    nearest = thresholds.clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
     with np.errstate(over="ignore"):
         return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
@@ -53,7 +52,7 @@ def _loose(fitted: Any, thresholds: np.ndarray, takes_nan: np.ndarray, n_classes
     inputs = tree.feature[is_split]
     missing_goes_right = takes_nan[inputs] & (tree.missing_go_to_left[is_split] == 0)
     # No number exceeds such a threshold: only a missing one can go right.
-    only_missing = missing_goes_right & (thresholds[is_split] >= _LARGEST)
+    only_missing = missing_goes_right & (thresholds[is_split] >= FLOAT32_MAX)
     thresholds = thresholds.copy()
     thresholds[np.flatnonzero(is_split)[only_missing]] = 0.5
     sums = Sums.of(is_split, 3 * inputs + missing_goes_right + only_missing, np.ones(len(inputs)))
@@ -96,6 +95,6 @@ def rows_at_thresholds(trees: Sequence[Any], n_features: int, count: int) -> np.
     cuts = _single_thresholds(np.concatenate([fitted.tree_.threshold for fitted in trees]))
     rows = np.zeros((count, n_features), np.float32)
     for place in range(n_features):
-        if len(own := cuts[(features == place) & (cuts < _LARGEST)]):
+        if len(own := cuts[(features == place) & (cuts < FLOAT32_MAX)]):
             rows[:, place] = rng.choice(np.append(own, np.nextafter(own, np.float32(np.inf))), count)
     return rows

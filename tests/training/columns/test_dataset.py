@@ -4,6 +4,7 @@ import pytest
 
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions
+from training.base.inputs import target_values
 from training.columns.dataset import Choices, read_dataset
 
 ROWS = 200
@@ -119,6 +120,15 @@ def test_the_summary_gives_long_numbers_in_full_and_marks_what_it_cuts():
         "19302 to 1184622",
         "21: Llanfairpwllgwyngyl…, t0, t1, … (the rarest 20 count as one)",
     ]
+
+
+def test_a_target_that_float32_would_blur_draws_a_warning():
+    noise = np.random.default_rng(2).normal(size=ROWS)
+    (warning,) = read(table(y=1.7e9 + 1000 * noise)).warnings
+    assert "steps of 128;" in warning
+    assert not read(table(y=1.7e9 + 1e6 * noise)).warnings
+    with pytest.warns(UserWarning, match="steps of 128;"):
+        target_values(1.7e9 + 1000 * noise)
 
 
 def test_weights_groups_and_times():
