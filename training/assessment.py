@@ -18,6 +18,7 @@ from training.saving.export import decision_rule
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT = 100_000
 _FEWEST_ROWS = 10
+_FEWEST_ROWS_TO_HALVE = 100
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def fit_and_assess(
 ) -> Assessment:
     """The estimator ends up having learned from all of the dataset's rows, and from none of `valid`.
 
-    If `valid_chooses`, half of `valid` takes the place of the estimator's own validation rows.
+    If `valid_chooses`, half of `valid` takes the place of the estimator's own validation rows,
+    unless that would be too few.
     """
     rows, classes = dataset.rows.take(dataset.rows.weights > 0), dataset.classes
     _check_metric(metric, len(classes))
@@ -57,7 +59,7 @@ def fit_and_assess(
     if valid is None:
         held = _held_out(rows, seed)
         first, judged, method = rows.take(~held), rows.take(held), _method(rows)
-    elif valid_chooses and np.count_nonzero(valid.weights) >= 2 * _FEWEST_ROWS:
+    elif valid_chooses and np.count_nonzero(valid.weights) >= _FEWEST_ROWS_TO_HALVE:
         first, judged = _with_half_for_choosing(rows, valid.take(valid.weights > 0), seed)
         method = "the half of the validation file that did no choosing"
     else:

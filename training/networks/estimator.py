@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -22,6 +23,7 @@ from training.networks.module import Networks, network_answers, with_ones
 from training.networks.presets import for_a_noisy_table
 from training.networks.schedule import Judge, Schedule, descend
 from training.networks.stepper import STEPS_AT_ONCE, Descent, Stepper, torch_device
+from training.networks.threads import quickest_threads
 
 _MOST_JUDGED_ROWS = 5000
 _NOISY_LOSS = 0.25
@@ -127,7 +129,9 @@ class NetworkClassifier(TableClassifier):
             judge = Judge(networks, inputs, valid, job.aim)
         asked = math.ceil(values["epochs"] * len(train) / descent.batch_size)
         schedule = Schedule(asked, values["learning_rate"], values["schedule"], values["stop_fraction"])
-        losses = descend(job, stepper, schedule, judge)
+        # The number of threads changes the rounding, so it varies only where the clock has a say already.
+        with quickest_threads() if job.deadline is not None and device.type == "cpu" else nullcontext():
+            losses = descend(job, stepper, schedule, judge)
 
         settled = {name: values[name] for name in self._preset_values(1, 1, 2) if name != "calibrate"}
         settled["epochs"] *= schedule.n_steps / asked

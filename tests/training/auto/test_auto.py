@@ -1,6 +1,8 @@
 import json
+import time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import glasswood
@@ -10,8 +12,9 @@ from training import AutoClassifier, AutoRegressor, export
 from training.auto import search
 from training.auto.blending import choose_blend
 from training.auto.candidates import Candidate
-from training.auto.trials import Learner
-from training.base.job import Aim
+from training.auto.refit import using_spare_time
+from training.auto.trials import Learner, Trial
+from training.base.job import Aim, Fit
 from training.base.rows import Rows, fold_numbers
 
 STUMP = Candidate("stump", "tao", {"depth": 1, "mode": "conservative"}, 0.2)
@@ -27,6 +30,7 @@ def two_candidates(monkeypatch):
 def fits(monkeypatch):
     """The rows that each fit is given."""
     seen, real = [], Learner.fit
+    monkeypatch.setattr(search, "warm_up", lambda *arguments: None)
 
     def fit(self, job, rows, valid=None):
         seen.append(rows)
@@ -87,12 +91,53 @@ def test_with_times_no_fit_before_the_last_sees_the_latest_rows(two_candidates, 
     assert all(len(rows) == len(frame) for rows in fits[2:])
 
 
+def test_half_of_a_validation_file_chooses_and_the_other_half_scores(two_candidates, tmp_path):
+    """The second column matters in the table and not in the file, where the stump is therefore better."""
+    x = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
+    rows = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": 4.0 * (x[:, 0] > 0) + 0.01 * x[:, 0]})
+    rows[:600].assign(y=rows.y + 2 * x[:, 1]).to_csv(tmp_path / "table.csv", index=False)
+    rows[600:].to_csv(tmp_path / "later.csv", index=False)
+
+    def trained(*flags):
+        ran = run_glasswood("train", tmp_path / "table.csv", "--target", "y", "--out", tmp_path / "m", *flags)
+        assert ran.status == 0
+        return json.loads(run_glasswood("inspect", tmp_path / "m", "--json").out)
+
+    assert [step["model"] for step in trained()["settings"]["plan"]] == ["bagged-tao"]
+    found = trained("--valid", tmp_path / "later.csv")
+    assert [step["model"] for step in found["settings"]["plan"]] == ["tao"]
+    assert (found["rows"], found["scores"]["rows"]) == (600, 200)
+
+
+def test_only_what_was_cut_short_grows_and_only_into_spare_time():
+    def trial(candidate, trees, cut_short):
+        return Trial(candidate, Fit(None, cut_short=cut_short), {"n_estimators": trees}, 100, 10.0, 1.0)
+
+    boosted = Candidate("boosted", "gb-tao")
+    winners = [trial(boosted, 100, True), trial(boosted, 100, False)]
+    sizes = {
+        seconds: [grown.settings["n_estimators"] for grown in using_spare_time(winners, 100, seconds)]
+        for seconds in (15, 25, 1000)
+    }
+    assert sizes == {15: [100, 100], 25: [150, 100], 1000: [200, 100]}
+    assert using_spare_time([trial(FOREST, 6, True)], 100, 1000)[0].settings == {"n_estimators": 8}
+
+
+def test_compiling_is_not_charged_to_the_limit(two_candidates, monkeypatch):
+    real, skipped = time.monotonic, []
+    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(skipped))
+    monkeypatch.setattr(search, "warm_up", lambda *arguments: skipped.append(1000))
+    assert len(AutoClassifier(random_state=0).fit(*penguins()).leaderboard_) == 2
+
+
 @pytest.mark.parametrize("at", ["the second candidate", "the refit"])
 def test_an_interrupted_search_leaves_its_best_model(two_candidates, monkeypatch, tmp_path, at):
     real = Learner.fit
 
     def fit(self, job, rows, valid=None):
-        if len(rows) == 344 or (at != "the refit" and "Bagged" in type(self._estimator).__name__):
+        if len(rows) == 344 or (
+            at != "the refit" and job.deadline and "Bagged" in type(self._estimator).__name__
+        ):
             raise KeyboardInterrupt
         return real(self, job, rows, valid)
 
@@ -103,6 +148,7 @@ def test_an_interrupted_search_leaves_its_best_model(two_candidates, monkeypatch
     assert ran.status == 0 and "Interrupted" in ran.out
     frame, species = penguins()
     accuracy = (glasswood.load(tmp_path / "m").predict(frame).labels == species).mean()
+    assert json.loads(run_glasswood("inspect", tmp_path / "m", "--json").out)["rows"] < 0.7 * len(frame)
     assert accuracy > (0.95 if at == "the refit" else 0.7)
 
 

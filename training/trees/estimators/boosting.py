@@ -79,7 +79,9 @@ class _GradientBoostedTAO(SummedTrees):
                 *problems, recipe, self._run(job, advance), _PATIENCE, judge
             )
         curves = {"training": ensemble.curve, "validation": curve}
-        return Fit(standardiser.freeze(ensemble), chosen | {"n_estimators": len(curve)}, curves, job.out_of_time)
+        return Fit(
+            standardiser.freeze(ensemble), chosen | {"n_estimators": len(curve)}, curves, job.out_of_time
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

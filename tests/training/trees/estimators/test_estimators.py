@@ -29,6 +29,7 @@ from training.trees.estimators import (
     TAOClassifier,
     TAORegressor,
 )
+from training.trees.search import Climb
 
 FIXED = {"depth": 3, "penalty": 0.1, "mode": "free", "scaling": "standard", "criterion": "error"}
 SMALL = {"n_estimators": 4, "n_forests": 2, "passes": 1, "sweeps": 4, "leaf_penalty": 1.0, "n_jobs": 1}
@@ -120,6 +121,16 @@ def test_the_search_picks_the_mode_that_suits_the_table():
     modes = [TAOClassifier(random_state=0).fit(x, y) for y in (oblique, thresholds)]
     assert modes[0].forest_.nodes.sums.sizes[0] >= 6
     assert modes[1].settings_["mode"] == "conservative"
+
+
+def test_a_table_that_only_wants_depth_is_not_left_in_the_conservative_mode():
+    def loss(settings):
+        return np.full(100, 1 / min(settings["depth"], 12) + 0.001 * (settings["mode"] == "conservative"))
+
+    estimator = TAORegressor(scaling="standard")
+    climb = Climb({"depth": 8, "penalty": 0.1, "mode": "free"}, loss, lambda: False)
+    estimator._climb(climb, Job((), 0, 0), np.zeros(10_000))
+    assert climb.best == {"depth": 12, "penalty": 0.1, "mode": "free"}
 
 
 @pytest.mark.parametrize("kind", [TAOClassifier, TAORegressor, FAOClassifier, estimators.FAORegressor])
