@@ -1,9 +1,11 @@
 """What a row costs to answer, so that a request or a file can be cut into slices of bounded size."""
 
 from glasswood.model import Model
+from glasswood.parts.base import Part
 from glasswood.predict.options import Options
 
-_VALUES_PER_STEP = 50
+_VALUES_PER_STEP = 20
+_VALUES_PER_TERM = 4
 
 
 def rows_at_once(model: Model, options: Options, most_runs: int, most_values: int) -> int:
@@ -16,11 +18,16 @@ def rows_at_once(model: Model, options: Options, most_runs: int, most_values: in
 def values_per_row(model: Model, options: Options) -> int:
     """About how many numbers a row's answer holds."""
     blend = model.stored.blend
-    members = sum(len(part.member_weights) for part in blend.parts)
     sizes = {
         "layers": sum(2 * min(options.top_nodes or count, count) + 1 for count in blend.most_occupied),
         "contributions": len(model.columns),
         "scores": (blend.n_layers + 1) * len(model.columns),
-        "path": members * blend.n_layers * _VALUES_PER_STEP,
+        "path": sum(map(_values_per_path, blend.parts)),
     }
     return model.manifest.n_outputs + sum(sizes[kind] for kind in options.explain)
+
+
+def _values_per_path(part: Part) -> int:
+    """Where a row takes one way, each step spells out its test, which may have every term."""
+    per_step = _VALUES_PER_STEP + (0 if part.spreads else _VALUES_PER_TERM * len(part.terms))
+    return len(part.member_weights) * part.n_layers * per_step

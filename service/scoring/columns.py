@@ -58,8 +58,8 @@ def _columns(result: Result, reasons: int, bad: np.ndarray | None) -> Named:
     if result.scores is not None:
         yield from _each_column("score_", result.scores.columns, result.scores.answer)
     if result.path is not None:
-        texts = (msgspec.json.encode(routes) if routes else None for routes in result.path)
-        yield "path", pa.array(texts, pa.string())
+        paths = (msgspec.json.encode(routes) if routes else None for routes in result.path)
+        yield "path", pa.array(paths, pa.string())
 
 
 def _each_column(prefix: str, names: Sequence[str], values: np.ndarray) -> Named:

@@ -71,7 +71,9 @@ export class Flow {
     const hadFocus = byId("flow").contains(document.activeElement);
     const pixels = this.#rows[0].band.clientWidth;
     const isCrowded = lanes.length > MOST_DIVIDED_LANES;
-    const divided = isCrowded ? [] : lanes.slice(1).map((lane, key) => ({ ...lane, key }));
+    const divided = lanes
+      .map((lane, key) => ({ ...lane, key }))
+      .filter(({ key, part }) => key > 0 && !(isCrowded && part === lanes[key - 1].part));
     this.#rows.forEach((row, place) => {
       row.nodes.show(bands[place], (button, node) => this.#drawNode(button, node, pixels));
       // Among so many trees, a stem would be too thin to see.

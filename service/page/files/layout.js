@@ -6,14 +6,14 @@
 const FAINTEST = 0.002; // of its lane; a node with less is left blank
 const WIDEST_STEM = 0.008;
 
-/** For each member: its route, its weight, and whether it is a hard tree. */
+/** For each member: its route, its part, its weight, and whether it is a hard tree. */
 export function members(model, { path }) {
   const parts = model.parts.flatMap((part) => Array(part.members).fill(part));
   return path.map(({ steps, weight }, place) => {
     const part = parts[place];
     const isTree = part.kind === "forest";
     // A tree's one route carries all of its weight; a network's strongest, only some.
-    return { steps, isTree, weight: isTree ? weight : part.weight / part.members };
+    return { steps, isTree, part, weight: isTree ? weight : part.weight / part.members };
   });
 }
 
@@ -34,7 +34,7 @@ export function layOut(model, prediction, only) {
       .filter((node) => shown(node.member) && (node.step || node.ofMember >= FAINTEST))
       .map((node) => ({ ...node, ...placed(node.left, node.membership) })),
   );
-  const roots = lanes.map((lane) => placed(lane.start, lane.weight));
+  const roots = lanes.map(({ start, weight, part }) => ({ part, ...placed(start, weight) }));
   let above = roots;
   const ribbons = bands.map((band) => {
     const onRoute = band.filter((node) => node.step || lanes[node.member].isTree);

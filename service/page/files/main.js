@@ -2,7 +2,7 @@
 
 import { describeModel, hasKey, listModels, setKey } from "./api.js";
 import { byId, setOptions } from "./dom.js";
-import { counted } from "./format.js";
+import { counted, percent } from "./format.js";
 import { Workbench } from "./workbench.js";
 
 let workbench = null;
@@ -48,7 +48,8 @@ async function choose(name) {
   report(null);
   const model = await describeModel(name).catch((error) => turn === choices && report(error));
   if (turn !== choices || !model) return;
-  const parts = model.parts.map(({ summary }) => summary).join(" + ");
+  const share = (weight) => (model.parts.length > 1 ? ` (${percent(weight)})` : "");
+  const parts = model.parts.map(({ summary, weight }) => summary + share(weight)).join(" + ");
   byId("about").textContent = `Version ${model.version} · ${parts} · trained on ${counted(model.rows, "row")}`;
   document.title = `${model.name} · Glasswood`;
   byId("work").hidden = false;
