@@ -30,17 +30,17 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 PEERS = {"LightGBM": fit_lightgbm, "XGBoost": fit_xgboost}
 MNIST_FOREST: dict[str, Any] = {
-    "n_forests": 6,
-    "n_estimators": 10,
+    "n_forests": 15,
+    "n_estimators": 4,
     "depth": 6,
-    "penalty": 1.5,
+    "penalty": 8.0,
     "leaf_penalty": 1.0,
-    "passes": 3,
+    "passes": 7,
     "mode": "free",
     "scaling": "global",
     "calibrate": False,
 }
-"""The poster's size, 60 trees of depth 6. The rest was chosen on 12,000 of the training rows."""
+"""The poster's size, 60 trees of depth 6. The rest was chosen on a quarter of the training rows."""
 
 POSTER = {
     "poster, one tree": {"letter": 9.59, "pendigits": 3.20, "spambase": 6.69, "cpuact": 2.71, "mnist": 5.26},
