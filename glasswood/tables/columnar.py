@@ -20,10 +20,12 @@ def open_parquet(stream: ByteStream, reading: Reading) -> Content:
     file = pq.ParquetFile(source, buffer_size=CHUNK // 4, pre_buffer=False)
     metadata, names = file.metadata, file.schema_arrow.names
     if reading.most_bytes is not None:
-        groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
+        groups = (metadata.row_group(place) for place in range(metadata.num_row_groups))
         reading.check_size(sum(group.total_byte_size for group in groups))
-        chunks = (group.column(place) for group in groups for place in range(group.num_columns))
-        reading.check_size(max(sum(chunk.num_values for chunk in chunks), metadata.num_rows))
+        # Not by each column's own metadata: Arrow aborts the process if that is damaged.
+        reading.check_size(metadata.num_rows * metadata.num_columns)
+        if any(file.schema.column(place).max_repetition_level for place in range(metadata.num_columns)):
+            raise reading.error("has a column of lists, whose size cannot be known before it is read")
         # A long text that is stored once and used often must not be spelled out for every row.
         file = pq.ParquetFile(source, metadata=metadata, read_dictionary=names)
 
