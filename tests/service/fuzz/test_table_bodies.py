@@ -141,6 +141,11 @@ def test_the_page_never_answers_for_another_row_than_the_file_holds(service):
     assert (second["error"], second["cells"]) == (None, ["1", "1.5", "", "", "2", ""])
 
 
+def test_parquet_lists_are_refused_unread(service):
+    body = as_columns(pa.table({"tenure": [[None] * 100]}), "parquet")
+    assert "column of lists" in service.post("/page/rows", body, {"model": "kinds"}).json()["error"]
+
+
 def swelling_columns(count=1000):
     """A few bytes each, and gigabytes once every cell is spelled out."""
     text, first = pa.array(["x" * 10**6]), np.zeros(count, np.int32)

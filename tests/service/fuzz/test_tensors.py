@@ -55,19 +55,17 @@ def inference(table, binary, as_matrix, binary_out):
     return {"inputs": inputs, "parameters": {"allow_absent": True, "binary_data_output": binary_out}}, tail
 
 
-def unpacked(tensors, tail):
+def unpacked(tensors, tail, is_read=bool):
     """Tensors by name, as Triton's client reads them."""
     found = {}
     for tensor in tensors:
-        kind, size = (
-            triton_to_np_dtype(tensor["datatype"]),
-            (tensor.get("parameters") or {}).get("binary_data_size"),
-        )
-        if size is None:
-            found[tensor["name"]] = np.array(tensor["data"], object).ravel().tolist()
-        else:
-            own, tail = tail[:size], tail[size:]
-            found[tensor["name"]] = list(
+        name, kind = tensor["name"], triton_to_np_dtype(tensor["datatype"])
+        size = (tensor.get("parameters") or {}).get("binary_data_size")
+        own, tail = tail[: size or 0], tail[size or 0 :]
+        if is_read(name) and size is None:
+            found[name] = np.array(tensor["data"], object).ravel().tolist()
+        elif is_read(name):
+            found[name] = list(
                 deserialize_bytes_tensor(own) if kind is np.object_ else np.frombuffer(own, kind)
             )
     assert not tail
@@ -75,9 +73,10 @@ def unpacked(tensors, tail):
 
 
 def expected(model, body, length):
-    cells = unpacked(json.loads(body[:length])["inputs"], body[length:])
-    read = {name: own for name, own in cells.items() if name.strip().lower() in USUAL}
-    return model.predict(read, allow_absent=True)
+    """The server skips fields and inputs that it does not know, whatever they hold."""
+    inputs = json.loads(body[:length].decode("utf-8-sig", "replace"))["inputs"]
+    cells = unpacked(inputs, body[length:], lambda name: name.strip().lower() in USUAL)
+    return model.predict(cells, allow_absent=True)
 
 
 def assert_answered_truly(service, body, length):
