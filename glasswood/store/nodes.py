@@ -1,11 +1,12 @@
 """nodes.npz: what the training rows at each of a model's distinct nodes were like."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
+from glasswood.columns.kinds import RARE, Single
 from glasswood.errors import ModelError
 from glasswood.store.arrays import Arrays, pack_arrays
 
@@ -19,8 +20,8 @@ class Trait(msgspec.Struct, frozen=True):
     feature: int
     kind: Literal["value", "equals", "missing"]
     category: int
-    mean: float
-    spread: float
+    mean: Single
+    spread: Annotated[float, msgspec.Meta(ge=1e-100)]  # so that a shift in spreads is finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,8 @@ class NodeProfiles:
         arrays = Arrays(content)
         traits = arrays.index(tuple[Trait, ...])
         for trait in traits:
-            known = 0 <= trait.feature < len(n_codes) and trait.spread > 0
-            if not known or (trait.kind == "equals" and not -1 <= trait.category < n_codes[trait.feature]):
+            known = 0 <= trait.feature < len(n_codes)
+            if not known or (trait.kind == "equals" and not RARE <= trait.category < n_codes[trait.feature]):
                 raise ModelError("a trait does not fit the model's columns")
         marks = arrays.read("marks", np.int32, (n_nodes, None))
         if marks.min() < -1 or marks.max() >= len(traits):

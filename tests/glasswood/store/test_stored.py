@@ -87,7 +87,11 @@ def check_answers(model):
         assert np.isfinite(array).all()
     for shares in [layer.membership for layer in result.layers] + [result.answer] * bool(model.classes):
         np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-3)
-    assert set(result.warnings) <= set(range(len(rows)))
+    warnings = [warning for found in result.warnings.values() for warning in found]
+    assert {warning.column for warning in warnings} <= set(model.columns)
+    assert np.isfinite(
+        [mark.shift for node in model.nodes(len(result.layers)) for mark in node.columns]
+    ).all()
 
 
 @ROUND

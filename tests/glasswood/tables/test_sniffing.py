@@ -41,7 +41,7 @@ PIECES = [
 ] + [b"\xff", b"\xe9"]
 OPTIONS = {
     "separator": [",", " ", "\\", "]", "^", "-", "1"],
-    "encoding": ["utf-8", "utf-16", "cp1252", "utf-7", "idna", "unicode_escape", "punycode", "\0"],
+    "encoding": ["utf-8", "utf-16", "cp1252", "utf-7", "idna", "rot13", "punycode", "\0"],
     "skip_lines": [0, 1, 50],
     "header": [True, False],
     "columns": [(), ("price",), ("price", "units sold", "town", "day")],

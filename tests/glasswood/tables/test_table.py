@@ -54,7 +54,7 @@ def test_every_form_scores_and_trains_as_the_original(form, tmp_path, monkeypatc
     dataset = read_dataset(path, ReadOptions(), Choices("species"))
     assert dataset.columns == COLUMNS
     assert_array_equal(dataset.rows.coded, FEATURES)
-    assert dataset.labels.tolist() == FRAME.species.tolist()
+    assert [dataset.classes[place] for place in dataset.rows.targets] == FRAME.species.tolist()
 
 
 @pytest.mark.parametrize("form", ["csv", "gzip", "parquet", "arrow stream", "xlsx"])
