@@ -1,7 +1,7 @@
 """What `auto` tries, and in what order. Nothing here depends on more than a table's size and task."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from glasswood.parts.base import Part
@@ -25,6 +25,15 @@ class Candidate:
     """Of the time limit, what its first fit may take at most."""
     searches: bool = False
     """Whether its first fit chooses settings, or where to stop, on the validation rows."""
+    narrows: bool = False
+    """Whether it tells which features matter, for the candidates that follow it."""
+    features: tuple[str, ...] | None = None
+    """The only ones that it reads; None for all."""
+
+    def narrowed(self, features: tuple[str, ...]) -> "Candidate":
+        name = f"{self.name} on {len(features)} feature{'s' * (len(features) > 1)}"
+        settings = self.settings | ({"max_features": 0.7} if "max_features" in self.settings else {})
+        return replace(self, name=name, settings=settings, features=features)
 
     def sized_as(self, part: Part, settings: dict[str, Any]) -> dict[str, Any]:
         """The settings for a fit of this size, which is smaller than was asked for if time ran out."""
@@ -56,7 +65,7 @@ def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candida
     if n_classes:
         found = [
             Candidate("bagged threshold trees", "bagged-tao", bagged | {"criterion": "brier"}, 0.03),
-            Candidate("boosted threshold trees", "gb-tao", boosted, 0.11, searches),
+            Candidate("boosted threshold trees", "gb-tao", boosted, 0.11, searches, narrows=True),
             Candidate("DTN-S", "dtn-s", {}, 0.17, searches),
             Candidate("bagged oblique trees", "bagged-tao", oblique, 0.04),
             Candidate("oblique FAO forest", "fao", fao, 0.08),
@@ -65,7 +74,7 @@ def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candida
         linear = oblique | {"depth": 2, "leaves": "linear", "subsample": 0.7}
         found = [
             Candidate("bagged threshold trees", "bagged-tao", bagged, 0.04),
-            Candidate("boosted threshold trees", "gb-tao", boosted, 0.12, searches),
+            Candidate("boosted threshold trees", "gb-tao", boosted, 0.12, searches, narrows=True),
             Candidate("bagged oblique trees", "bagged-tao", oblique, 0.2, searches),
             Candidate("shallow trees, linear leaves", "bagged-tao", linear, 0.03),
             Candidate("oblique FAO forest", "fao", fao, 0.15, searches),

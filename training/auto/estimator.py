@@ -13,7 +13,7 @@ from glasswood.parts.blend import Blend
 from training.auto.leaderboard import Standing, live_leaderboard
 from training.auto.refit import refits, using_spare_time
 from training.auto.search import Limits, Search
-from training.auto.trials import Learner, Trial
+from training.auto.trials import Learner, Step, Trial
 from training.base.estimator import TableClassifier, TableEstimator, TableRegressor
 from training.base.job import BlendedFit, Fit, Job
 from training.base.limits import Limit, number, one_of, optional
@@ -22,12 +22,6 @@ from training.families import SINGLE_MODELS
 
 _PLANNED_SHARE = 0.9  # of the limit; the rest allows for a refit that is slower than foreseen
 _LATER_ROWS = 1.25  # the command holds a fifth of the rows back until the refit
-
-
-class _Ingredient(msgspec.Struct, forbid_unknown_fields=True):
-    model: str
-    weight: float = 1.0
-    settings: dict[str, Any] = {}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -72,7 +66,7 @@ class _Auto(TableEstimator):
         weights = search.mix.weights
         self.leaderboard_ = search.standings()
         self._winners = sorted(weights, key=lambda trial: not trial.fit.part.spreads)  # networks first
-        plan = [_Ingredient(trial.candidate.model, weights[trial], trial.settings) for trial in self._winners]
+        plan = [trial.step(weights[trial]) for trial in self._winners]
         blend = Blend(tuple(step.weight for step in plan), tuple(trial.fit.part for trial in self._winners))
         curves = max(weights, key=weights.__getitem__).fit.curves
         return BlendedFit(
@@ -97,11 +91,11 @@ class _Auto(TableEstimator):
         if self._winners:
             fitted = list(self._refit_winners(job, rows))
             plan = [
-                _Ingredient(step.model, step.weight, fit.settings)
+                msgspec.structs.replace(step, settings=fit.settings)
                 for step, (_, fit) in zip(plan, fitted, strict=True)
             ]
         else:
-            learners = [Learner(step.model, step.settings, job, self.device) for step in plan]
+            learners = [Learner(step, job, self.device) for step in plan]
             fitted = [(learner, learner.fit(job, rows)) for learner in learners]
         self.device_ = "cuda" if any(learner.device == "cuda" for learner, _ in fitted) else "cpu"
         weights = np.array([step.weight for step in plan])
@@ -116,11 +110,11 @@ class _Auto(TableEstimator):
         return refits(winners, replace(job, deadline=end), rows, self.device, self.notes_.append)
 
 
-def _checked_plan(plan: Any, job: Job) -> list[_Ingredient]:
+def _checked_plan(plan: Any, job: Job) -> list[Step]:
     if plan is None:  # too few rows to compare anything on
-        return [_Ingredient("dtn-s" if job.n_classes else "bagged-tao")]
+        return [Step("dtn-s" if job.n_classes else "bagged-tao")]
     try:
-        steps = msgspec.convert(plan, list[_Ingredient])
+        steps = msgspec.convert(plan, list[Step])
     except msgspec.ValidationError as error:
         raise InputError(f"plan must be a list of model, weight and settings ({error})") from None
     if not steps or not all(step.model in SINGLE_MODELS and 0 < step.weight < np.inf for step in steps):

@@ -44,7 +44,7 @@ def refits(
                 f"To end in time, the {trial.candidate.name} learned from {most:,} of {len(rows):,} rows; "
                 "a longer time limit lets it use more."
             )
-        learner = Learner(trial.candidate.model, trial.settings, job, device)
+        learner = Learner(trial.step(), job, device)
         fit = learner.fit(replace(job, deadline=now + seconds), rows.sample(most, job.seed))
         settings = trial.candidate.sized_as(fit.part, trial.settings | fit.settings)
         yield learner, replace(fit, settings=settings)

@@ -10,8 +10,9 @@ import numpy as np
 from glasswood.errors import InputError
 from glasswood.metric_names import LOWER_IS_BETTER
 from training.auto.blending import Mix, choose_blend
-from training.auto.candidates import candidates
+from training.auto.candidates import Candidate, candidates
 from training.auto.leaderboard import Show, Standing
+from training.auto.narrowing import telling_features
 from training.auto.trials import GROWTH, Trial, first_trial, warm_up
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
@@ -24,6 +25,8 @@ _CELLS_PER_SECOND = 30_000  # of the time limit: how large a table the candidate
 _LEAST_TRAINING_ROWS = 2000
 _LEAST_SECONDS = 0.3
 _HOPELESS = 4.0  # standard errors behind the best, for a trial that is not in the blend either
+_NARROWING_SHARE = 0.04  # of the limit, for finding the features and again for trying them
+_NARROWING_GAIN = 2.0  # standard errors; the same rows picked the features, which flatters them
 _LATENCY_MARGIN = 0.85  # a refit on more rows grows a little
 
 
@@ -54,18 +57,11 @@ class Search:
 
     def run(self, show: Show) -> None:
         """`mix` is usable whenever this is interrupted, once the first candidate is in."""
-        job = self._job
+        job, features = self._job, None
         for candidate in self._candidates:
-            growth = (self._final_rows / len(self._train)) ** GROWTH
-            seconds = min(candidate.share * self._limit, self._spare_seconds() / (1 + growth))
-            if self.trials and seconds < max(_LEAST_SECONDS, 0.2 * candidate.share * self._limit):
-                continue
-            show(self.standings(), f"fitting: {candidate.name}")
-            trial = first_trial(candidate, job, self._train, self._valid, self._device, seconds)
-            self.trials.append(trial)
-            if self._is_quick_enough([trial]):
-                self._contenders.append(trial)
-                self._choose()
+            trial = self._try(candidate if features is None else candidate.narrowed(features), show)
+            if trial is not None and candidate.narrows:
+                features = self._better_features(trial, show)
         if self.mix is None:
             fastest = min(self.trials, key=lambda trial: trial.microseconds)
             raise InputError(
@@ -98,6 +94,32 @@ class Search:
             size, weight = trial.fit.part.n_parameters, weights.get(trial, 0.0)
             standings.append(Standing(trial.candidate.name, metric, score, size, trial.microseconds, weight))
         return sorted(standings, key=lambda line: line.score, reverse=metric not in LOWER_IS_BETTER)
+
+    def _try(self, candidate: Candidate, show: Show) -> Trial | None:
+        """None if too little time is left for it."""
+        growth = (self._final_rows / len(self._train)) ** GROWTH
+        seconds = min(candidate.share * self._limit, self._spare_seconds() / (1 + growth))
+        if self.trials and seconds < max(_LEAST_SECONDS, 0.2 * candidate.share * self._limit):
+            return None
+        show(self.standings(), f"fitting: {candidate.name}")
+        trial = first_trial(candidate, self._job, self._train, self._valid, self._device, seconds)
+        self.trials.append(trial)
+        if self._is_quick_enough([trial]):
+            self._contenders.append(trial)
+            self._choose()
+        return trial
+
+    def _better_features(self, trial: Trial, show: Show) -> tuple[str, ...] | None:
+        """The few features that matter to this trial, if it does clearly better with no others."""
+        job = replace(self._job, deadline=time.monotonic() + _NARROWING_SHARE * self._limit)
+        features = telling_features(trial.fit.part, job, self._valid)
+        if features is None:
+            return None
+        narrow = self._try(replace(trial.candidate.narrowed(features), share=_NARROWING_SHARE), show)
+        if narrow is None:
+            return None
+        before, after = (loss_pieces(each.answers[0], self._valid) for each in (trial, narrow))
+        return features if clearly_worse(before, after, _NARROWING_GAIN) else None
 
     def _further_folds(self) -> Iterator[tuple[Rows, Rows]]:
         if self._train.times is not None:  # any other fold would train on the future

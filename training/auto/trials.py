@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from glasswood.graph.compiler import answer_graph
@@ -12,6 +13,7 @@ from glasswood.parts.base import Part
 from glasswood.parts.blend import Blend
 from glasswood.runtime.cpu import CpuRunner
 from training.auto.candidates import Candidate
+from training.auto.narrowing import with_only
 from training.base.answers import part_answers
 from training.base.job import Fit, Job
 from training.base.rows import Rows
@@ -24,11 +26,21 @@ _TIMED_ROWS = 256
 _WARM_UP_ROWS = 40
 
 
+class Step(msgspec.Struct, forbid_unknown_fields=True):
+    """One part of a plan."""
+
+    model: str
+    weight: float = 1.0
+    settings: dict[str, Any] = {}
+    features: tuple[str, ...] | None = None
+
+
 class Learner:
     """One family's fitting alone: `auto` does the splitting, weighting and calibrating for them all."""
 
-    def __init__(self, model: str, settings: dict[str, Any], job: Job, device: str) -> None:
-        self._estimator = make_estimator(model, "classification" if job.n_classes else "regression", settings)
+    def __init__(self, step: Step, job: Job, device: str) -> None:
+        task = "classification" if job.n_classes else "regression"
+        self._estimator, self._features = make_estimator(step.model, task, step.settings), step.features
         if "device" in self._estimator.get_params():
             self._estimator.set_params(device=device)
 
@@ -39,6 +51,8 @@ class Learner:
     def fit(self, job: Job, rows: Rows, valid: Rows | None = None) -> Fit:
         """With `valid`, the settings that are still open are chosen on it."""
         estimator = self._estimator
+        if self._features is not None:
+            rows = with_only(self._features, job, rows)
         fit = estimator._fit_settled(job, rows, {}) if valid is None else estimator._search(job, rows, valid)
         assert isinstance(fit, Fit)
         return fit
@@ -50,7 +64,11 @@ def warm_up(candidates: Sequence[Candidate], job: Job, rows: Rows) -> None:
     for candidate in candidates:
         if candidate.model != "dtn-s":
             size = {name: 1 for name in ("n_estimators", "n_forests") if name in candidate.settings}
-            part = Learner(candidate.model, candidate.settings | size, job, "cpu").fit(job, few).part
+            part = (
+                Learner(Step(candidate.model, settings=candidate.settings | size), job, "cpu")
+                .fit(job, few)
+                .part
+            )
             part_answers(part, job.features, few.coded)
 
 
@@ -79,12 +97,15 @@ class Trial:
     answers: list[np.ndarray] = field(default_factory=list)
     """For each fold's validation rows."""
 
+    def step(self, weight: float = 1.0) -> Step:
+        return Step(self.candidate.model, weight, self.settings, self.candidate.features)
+
     def seconds_for(self, n_rows: int) -> float:
         return self.seconds * (n_rows / self.n_rows) ** GROWTH
 
     def add_fold(self, job: Job, train: Rows, valid: Rows, device: str) -> None:
         start = time.monotonic()
-        part = Learner(self.candidate.model, self.settings, job, device).fit(job, train).part
+        part = Learner(self.step(), job, device).fit(job, train).part
         self.seconds = time.monotonic() - start  # now without first-use costs
         self.answers.append(part_answers(part, job.features, valid.coded))
 
@@ -92,7 +113,7 @@ class Trial:
 def first_trial(
     candidate: Candidate, job: Job, train: Rows, valid: Rows, device: str, seconds: float
 ) -> Trial:
-    learner = Learner(candidate.model, candidate.settings, job, device)
+    learner = Learner(Step(candidate.model, 1.0, candidate.settings, candidate.features), job, device)
     start = time.monotonic()
     job = replace(job, deadline=start + seconds)
     fit = learner.fit(job, train, valid if candidate.searches else None)

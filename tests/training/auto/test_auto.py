@@ -189,7 +189,29 @@ def test_the_real_candidates_on_few_rows_with_a_class_of_one(n_rows, tmp_path):
     assert model.predict(np.array([[1.0, 0], [-1, 0]])).labels.tolist() == ["high", "low"]
 
 
-@pytest.mark.parametrize("plan", ["dtn-s", [], [{"model": "auto"}], [{"model": "tao", "weight": -1}]])
+def test_idle_columns_are_left_out_and_the_plan_says_so(monkeypatch):
+    boosted = Candidate("boosted", "gb-tao", {"mode": "conservative", "depth": 4}, narrows=True)
+    monkeypatch.setattr(search, "candidates", lambda *sizes: [boosted, FOREST])
+    x = np.random.default_rng(0).normal(size=(1200, 30))
+    frame, y = pd.DataFrame(x).add_prefix("c"), x[:, 3] * x[:, 7] + x[:, 3] + x[:, 7]
+    auto = AutoRegressor(random_state=0).fit(frame, y)
+    plan = json.loads(json.dumps(auto.settings_["plan"]))
+    assert all({"c3", "c7"} <= set(step["features"]) and len(step["features"]) < 8 for step in plan)
+    idle = frame.columns.difference(plan[0]["features"])
+    again = AutoRegressor(plan=plan, random_state=0).fit(frame, y)
+    np.testing.assert_allclose(again.predict(frame.assign(**dict.fromkeys(idle, 0.0))), auto.predict(frame))
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "dtn-s",
+        [],
+        [{"model": "auto"}],
+        [{"model": "tao", "weight": -1}],
+        [{"model": "tao", "features": ["x"]}],
+    ],
+)
 def test_a_bad_plan_is_named(plan):
     with pytest.raises(glasswood.InputError, match="plan"):
         AutoClassifier(plan=plan).fit(*penguins())
