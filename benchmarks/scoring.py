@@ -1,6 +1,6 @@
 """`glasswood score` from CSV to Parquet on letter's rows, repeated: memory, and speed beside LightGBM.
 
-Each side is a whole process, start-up included. Run: python -m benchmarks.scoring DATA_FOLDER
+Each side is a whole process, start-up included. Run: python -m benchmarks.scoring DATA
 """
 
 import argparse
