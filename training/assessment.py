@@ -10,7 +10,7 @@ from glasswood.metric_names import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRI
 from glasswood.metrics import best_threshold, score_answers
 from glasswood.store.manifest import HeldOut
 from training.base.estimator import TableEstimator
-from training.base.job import Aim
+from training.base.job import LABEL_METRICS, Aim
 from training.base.rows import Rows, held_out_mask, joined
 from training.columns.dataset import Dataset
 from training.saving.export import decision_rule
@@ -46,8 +46,7 @@ def fit_and_assess(
 ) -> Assessment:
     """The estimator ends up having learned from all of the dataset's rows, and from none of `valid`.
 
-    If `valid_chooses`, half of `valid` takes the place of the estimator's own validation rows,
-    unless that would be too few.
+    If `valid_chooses`, half of `valid` takes the place of the estimator's own validation rows, if it can.
     """
     rows, classes = dataset.rows.take(dataset.rows.weights > 0), dataset.classes
     _check_metric(metric, len(classes))
@@ -59,12 +58,14 @@ def fit_and_assess(
     if valid is None:
         held = _held_out(rows, seed)
         first, judged, method = rows.take(~held), rows.take(held), _method(rows)
-    elif valid_chooses and np.count_nonzero(valid.weights) >= _FEWEST_ROWS_TO_HALVE:
+    elif valid_chooses and _can_be_halved(valid, rows):
         first, judged = _with_half_for_choosing(rows, valid.take(valid.weights > 0), seed)
         method = "the half of the validation file that did no choosing"
     else:
         first, judged, method = rows, valid, "the validation file"
-    aim = None if metric is None else Aim(metric, place, cut)
+    # Until the threshold is tuned, the labels say little: the best probabilities give it the most to work on.
+    awaits_threshold = threshold == "auto" and metric in LABEL_METRICS
+    aim = None if metric is None or awaits_threshold else Aim(metric, place, cut)
     estimator.fit_coded(dataset.columns, dataset.missing, first, refit=False, aim=aim)
     if threshold == "auto":
         cut = _tuned_threshold(estimator, place, metric)
@@ -79,6 +80,12 @@ def fit_and_assess(
     return Assessment(place, cut, HeldOut(method, len(judged), metrics), judged, answers)
 
 
+def _can_be_halved(valid: Rows, rows: Rows) -> bool:
+    """Not under groups or times, which the file's halves would share."""
+    is_plain = rows.groups is None and rows.times is None
+    return is_plain and np.count_nonzero(valid.weights) >= _FEWEST_ROWS_TO_HALVE
+
+
 def _with_half_for_choosing(rows: Rows, valid: Rows, seed: int) -> tuple[Rows, Rows]:
     """The table's rows with half of `valid` after them, and the other half.
 
@@ -86,7 +93,7 @@ def _with_half_for_choosing(rows: Rows, valid: Rows, seed: int) -> tuple[Rows, R
     """
     kept_back = held_out_mask(valid, 0.5, seed)
     moments = enumerate((rows, valid.take(~kept_back)))
-    timed = [replace(some, groups=None, times=np.full(len(some), moment)) for moment, some in moments]
+    timed = [replace(some, times=np.full(len(some), moment)) for moment, some in moments]
     return joined(timed), valid.take(kept_back)
 
 

@@ -13,7 +13,7 @@ from glasswood.parts.blend import Blend
 from training.auto.leaderboard import Standing, live_leaderboard
 from training.auto.refit import refits, using_spare_time
 from training.auto.search import Limits, Search
-from training.auto.trials import Learner, Step, Trial
+from training.auto.trials import Learner, Step, Trial, microseconds_per_row
 from training.base.estimator import TableClassifier, TableEstimator, TableRegressor
 from training.base.job import BlendedFit, Fit, Job
 from training.base.limits import Limit, number, one_of, optional
@@ -44,8 +44,28 @@ class _Auto(TableEstimator):
         self.leaderboard_: list[Standing] = []
         self.notes_: list[str] = []
         self._winners: list[Trial] = []
-        self._interrupted = False
+        self.interrupted_ = False
+        if self.device == "cuda":
+            self._check_gpu()
         return super().fit_coded(*arguments, **options)
+
+    def _check_gpu(self) -> None:
+        if not self._n_classes:
+            raise InputError("a regression trains on the CPU only, though it can be served on a GPU")
+        from training.networks.stepper import torch_device
+
+        torch_device("cuda")
+
+    def _validation_mask(self, rows: Rows) -> np.ndarray | None:
+        held = super()._validation_mask(rows)
+        if held is None and self.plan is None:
+            held = super()._validation_mask(replace(rows, groups=None, times=None))
+            self.notes_.append(
+                "There are too few rows to compare models on, so one was fitted with no search."
+                if held is None
+                else "There are too few groups or times to hold some out, so random rows did the choosing."
+            )
+        return held
 
     def _needs_search(self) -> bool:
         return self.plan is None
@@ -61,7 +81,7 @@ class _Auto(TableEstimator):
         except KeyboardInterrupt:
             if search.mix is None:
                 raise
-            self._interrupted = True
+            self.interrupted_ = True
         assert search.mix is not None
         weights = search.mix.weights
         self.leaderboard_ = search.standings()
@@ -69,25 +89,39 @@ class _Auto(TableEstimator):
         plan = [trial.step(weights[trial]) for trial in self._winners]
         blend = Blend(tuple(step.weight for step in plan), tuple(trial.fit.part for trial in self._winners))
         curves = max(weights, key=weights.__getitem__).fit.curves
-        return BlendedFit(
-            blend, {"plan": msgspec.to_builtins(plan)}, curves, (search.rows, search.mix.answers)
-        )
+        self.notes_ += search.notes
+        # With one fold, the calibrator is better off with all its rows than with the search's sample.
+        folds = (search.rows, search.mix.answers) if search.n_folds > 1 else None
+        return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, curves, folds)
 
     def refit(self, rows: Rows) -> Self:
+        searched = (self.parts_, self.settings_) if self._winners else None
         try:
-            if not self._interrupted:
-                return super().refit(rows)
+            if not self.interrupted_ and super().refit(rows)._is_quick_enough():
+                return self
         except KeyboardInterrupt:
-            if not self._winners:
+            if searched is None:
                 raise
+            self.interrupted_ = True
+        assert searched is not None
+        self.parts_, self.settings_ = searched
         self.n_rows_ = self._winners[0].n_rows
-        self.notes_ = [
-            f"Interrupted: this is the best model so far, from {self.n_rows_:,} of the {len(rows):,} rows."
-        ]
+        why = "Interrupted" if self.interrupted_ else "Refitting on all rows made it too slow"
+        self.notes_.append(
+            f"{why}: this is the best model of the search, from {self.n_rows_:,} of the {len(rows):,} rows."
+        )
         return self
 
+    def _is_quick_enough(self) -> bool:
+        """Trees grow with their rows, so the winners are timed again."""
+        if self.max_latency is None or not self._winners:
+            return True
+        taken = sum(microseconds_per_row(part, self._job(), self.rows_.coded) for _, part in self.parts_)
+        return taken <= self.max_latency
+
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> BlendedFit:
-        plan = _checked_plan(settings.get("plan", self.plan), job)
+        plan = settings.get("plan", self.plan)
+        plan = [self._unsearched_step()] if plan is None else _checked_plan(plan)
         if self._winners:
             fitted = list(self._refit_winners(job, rows))
             plan = [
@@ -102,6 +136,9 @@ class _Auto(TableEstimator):
         blend = Blend(tuple((weights / weights.sum()).tolist()), tuple(fit.part for _, fit in fitted))
         return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, fitted[weights.argmax()][1].curves)
 
+    def _unsearched_step(self) -> Step:
+        return Step("tao" if self.max_latency else "dtn-s" if self._n_classes else "bagged-tao")
+
     def _refit_winners(self, job: Job, rows: Rows) -> Iterator[tuple[Learner, Fit]]:
         winners = self._winners
         if self.max_latency is None:  # a larger model is a slower one
@@ -110,9 +147,7 @@ class _Auto(TableEstimator):
         return refits(winners, replace(job, deadline=end), rows, self.device, self.notes_.append)
 
 
-def _checked_plan(plan: Any, job: Job) -> list[Step]:
-    if plan is None:  # too few rows to compare anything on
-        return [Step("dtn-s" if job.n_classes else "bagged-tao")]
+def _checked_plan(plan: Any) -> list[Step]:
     try:
         steps = msgspec.convert(plan, list[Step])
     except msgspec.ValidationError as error:

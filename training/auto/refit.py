@@ -9,7 +9,8 @@ from training.base.job import Fit, Job
 from training.base.rows import Rows
 
 _MOST_GROWTH = 2.0  # further from what was measured, the calibrator and the weights would not suit it
-_LEAST_ROWS = 2.0  # times the rows of the search: overrunning a little is better than a weaker model
+_LEAST_ROWS = 2.0  # times the rows of the search, however little time is left
+_NEARLY_ALL = 0.7
 _NETWORK_ROWS = 10  # a network fits its schedule to the time instead, so more rows only cost it memory
 
 
@@ -45,6 +46,14 @@ def refits(
                 "a longer time limit lets it use more."
             )
         learner = Learner(trial.step(), job, device)
-        fit = learner.fit(replace(job, deadline=now + seconds), rows.sample(most, job.seed))
+        fit = learner.fit(
+            replace(job, deadline=now + seconds), rows.sample_keeping_rare_classes(most, job.seed)
+        )
+        members, measured = len(fit.part.member_weights), len(trial.fit.part.member_weights)
+        if members < _NEARLY_ALL * measured:
+            note(
+                f"Time ran out for the {trial.candidate.name} at {members} of the {measured} trees that the "
+                "scores are for; give a longer time limit."
+            )
         settings = trial.candidate.sized_as(fit.part, trial.settings | fit.settings)
         yield learner, replace(fit, settings=settings)

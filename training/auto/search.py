@@ -25,6 +25,7 @@ _CELLS_PER_SECOND = 30_000  # of the time limit: how large a table the candidate
 _LEAST_TRAINING_ROWS = 2000
 _LEAST_SECONDS = 0.3
 _HOPELESS = 4.0  # standard errors behind the best, for a trial that is not in the blend either
+_FEWEST_PIECES = 5  # of a loss, to tell its standard error from
 _NARROWING_SHARE = 0.04  # of the limit, for finding the features and again for trying them
 _NARROWING_GAIN = 2.0  # standard errors; the same rows picked the features, which flatters them
 _LATENCY_MARGIN = 0.85  # a refit on more rows grows a little
@@ -43,11 +44,13 @@ class Search:
         self._job = replace(job, verbose=False)
         self._limit, self._max_latency, self._device = limits
         most = max(int(_CELLS_PER_SECOND * self._limit / max(train.coded.shape[1], 60)), _LEAST_TRAINING_ROWS)
-        self._train, self._valid = train.sample(most, job.seed), valid.sample(_MOST_VALIDATION_ROWS, job.seed)
+        self._train = train.sample_keeping_rare_classes(most, job.seed)
+        self._valid = valid.sample_keeping_rare_classes(_MOST_VALIDATION_ROWS, job.seed)
         self._final_rows = min(final_rows, 2 * most)
         self._judged = [self._valid]
         self._contenders: list[Trial] = []
         self.trials: list[Trial] = []
+        self.notes: list[str] = []
         self.mix: Mix[Trial] | None = None
         self.rows = self._valid
         """The validation rows of all the folds that `mix` was chosen on."""
@@ -79,6 +82,11 @@ class Search:
             self._judged.append(valid)
             self._choose()
 
+    @property
+    def n_folds(self) -> int:
+        """Those that `mix` was chosen on."""
+        return len(self._judged)
+
     def standings(self) -> list[Standing]:
         """Best first. One that dropped out early has its score on the folds that it ran."""
         aim, weights = self._job.aim, self.mix.weights if self.mix else {}
@@ -90,19 +98,25 @@ class Search:
             if aim is None or metric == "log_loss":
                 score = float(loss_pieces(answers, rows).mean()) ** (1 if rows.has_classes else 0.5)
             else:
-                score = aim.loss(answers, rows) if metric in LOWER_IS_BETTER else 1 - aim.loss(answers, rows)
+                score = aim.score(answers, rows)
             size, weight = trial.fit.part.n_parameters, weights.get(trial, 0.0)
             standings.append(Standing(trial.candidate.name, metric, score, size, trial.microseconds, weight))
         return sorted(standings, key=lambda line: line.score, reverse=metric not in LOWER_IS_BETTER)
 
     def _try(self, candidate: Candidate, show: Show) -> Trial | None:
-        """None if too little time is left for it."""
+        """None if too little time is left for it, or if it fails where another has not."""
         growth = (self._final_rows / len(self._train)) ** GROWTH
         seconds = min(candidate.share * self._limit, self._spare_seconds() / (1 + growth))
         if self.trials and seconds < max(_LEAST_SECONDS, 0.2 * candidate.share * self._limit):
             return None
         show(self.standings(), f"fitting: {candidate.name}")
-        trial = first_trial(candidate, self._job, self._train, self._valid, self._device, seconds)
+        try:
+            trial = first_trial(candidate, self._job, self._train, self._valid, self._device, seconds)
+        except (InputError, MemoryError) as error:
+            if self.mix is None:
+                raise
+            self.notes.append(f"Left out the {candidate.name}: {str(error) or 'not enough memory'}.")
+            return None
         self.trials.append(trial)
         if self._is_quick_enough([trial]):
             self._contenders.append(trial)
@@ -142,6 +156,8 @@ class Search:
     def _drop_the_hopeless(self) -> None:
         assert self.mix is not None
         mix = self.mix
+        if len(mix.pieces) < _FEWEST_PIECES:
+            return
         self._contenders = [
             trial
             for trial in self._contenders

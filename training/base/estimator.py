@@ -5,6 +5,7 @@ A family supplies `_needs_search`, `_search` and `_fit_settled`, and lists its p
 `class_weight` and `calibrate`. Its `_limits` says which values each may take.
 """
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -52,12 +53,15 @@ class TableEstimator(BaseEstimator, ABC):
     - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
       `extremes_`: each feature's least and greatest value, in all the rows.
     - `validation_`: the validation rows and the answers for them, or None.
+    - `notes_`: what the user should be told. `interrupted_`: whether Ctrl-C left a lesser model.
     """
 
     _limits: ClassVar[Mapping[str, Limit]] = {}
 
     target_name_: str | None = None
     device_ = "cpu"
+    notes_: Sequence[str] = ()
+    interrupted_ = False
     validation_fraction: float
     random_state: Any
     verbose: bool
@@ -92,6 +96,8 @@ class TableEstimator(BaseEstimator, ABC):
             None if groups is None else inputs.group_numbers(groups, n_rows),
         )
         self.fit_coded(columns, DEFAULT_MISSING, rows)
+        for note in self.notes_:
+            warnings.warn(note, stacklevel=2)
         name = getattr(y, "name", None)
         self.target_name_ = name if name and isinstance(name, str) else None
         if inputs.has_names(table):

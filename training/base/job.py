@@ -17,6 +17,11 @@ from glasswood.parts.base import Part
 from glasswood.parts.blend import Blend
 from training.base.rows import Rows
 
+LABEL_METRICS = ("accuracy", "balanced_accuracy", "f1")
+"""The aims that see only the labels, and so depend on the threshold."""
+
+_TIE_BREAK = 0.05
+
 Advance = Callable[[str], None]
 """Counts one step done, with a few words on how it went."""
 
@@ -29,13 +34,22 @@ class Aim:
     positive: int | None = None
     threshold: float | None = None
 
+    def score(self, answers: np.ndarray, rows: Rows) -> float:
+        return self._scores(answers, rows).get(self.metric, 0.0)
+
     def loss(self, answers: np.ndarray, rows: Rows) -> float:
         """Lower is better, and never below 0. Where the rows leave the metric undefined, answers tie."""
-        scores = score_answers(
+        scores = self._scores(answers, rows)
+        score = scores.get(self.metric, 0.0)
+        if self.metric in LOWER_IS_BETTER:
+            return score
+        # With rare positives, good and useless models often give the very same labels.
+        return 1 - score + (_TIE_BREAK * scores["log_loss"] if self.metric in LABEL_METRICS else 0.0)
+
+    def _scores(self, answers: np.ndarray, rows: Rows) -> dict[str, float]:
+        return score_answers(
             answers, rows.targets, rows.weights, positive=self.positive, threshold=self.threshold
         )
-        score = scores.get(self.metric, 0.0)
-        return score if self.metric in LOWER_IS_BETTER else 1 - score
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+_RARE_CLASS_ROWS = 200
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -40,6 +42,19 @@ class Rows:
         if len(self) <= most:
             return self
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False)))
+
+    def sample_keeping_rare_classes(self, most: int, seed: int) -> "Rows":
+        """Like `sample`, but a rare class keeps more than its share, and its rows weigh that much less."""
+        if len(self) <= most or not self.has_classes:
+            return self.sample(most, seed)
+        counts = np.bincount(self.targets)
+        least = min(_RARE_CLASS_ROWS, most // (4 * len(counts)) + 1)
+        kept = np.maximum(counts * most // len(self), np.minimum(counts, least))
+        order = np.random.default_rng(seed).permutation(len(self))
+        by_class = np.split(order[np.argsort(self.targets[order], kind="stable")], np.cumsum(counts)[:-1])
+        some = self.take(np.sort(np.concatenate([of[:n] for of, n in zip(by_class, kept, strict=True)])))
+        stands_for = counts[some.targets] / kept[some.targets]
+        return replace(some, weights=some.weights * stands_for / stands_for.mean())
 
 
 def joined(several: Sequence[Rows]) -> Rows:

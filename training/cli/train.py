@@ -10,7 +10,7 @@ from glasswood.cli.console import device_option, say, say_metrics, say_table
 from glasswood.cli.reading import reading_options, say_notes
 from glasswood.errors import InputError
 from glasswood.metric_names import AIMS
-from glasswood.store.versions import check_writable
+from glasswood.store.versions import check_writable, list_versions
 from training.cli.cluster import spread_over
 from training.cli.table import say_dataset, table_options
 from training.families import MODEL_NAMES, make_estimator, parse_settings
@@ -53,7 +53,9 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
     "--max-latency", type=float, metavar="MICROSECONDS", help="For auto: the most for a row, on one core."
 )
 @device_option
-@click.option("--cluster", metavar="ADDRESS", help="For bagged-tao and fao: a Dask scheduler, or local.")
+@click.option(
+    "--cluster", metavar="ADDRESS", help="For bagged-tao, gb-tao or fao: a Dask scheduler, or local."
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option(
     "--valid",
@@ -93,7 +95,7 @@ def train(
 ) -> None:
     """Fit a model to a table, report held-out scores, and save it as the next version.
 
-    The saved model has learned from all rows of DATA.
+    The saved model has learned from all rows of DATA, unless it says otherwise.
     """
     from training.assessment import fit_and_assess
     from training.columns.dataset import read_dataset
@@ -130,6 +132,8 @@ def train(
             threshold=threshold,
             seed=seed,
         )
+    if estimator.interrupted_ and list_versions(out):
+        promote = False  # a cancelled retraining must not replace what is being served
     version = save(
         trained_of(estimator),
         out,
@@ -174,13 +178,13 @@ def _say_standings(auto: Any) -> None:
     if auto.leaderboard_:
         say("Scores on validation rows, which also did the choosing:")
         say_table(headings(auto.leaderboard_), [standing.cells() for standing in auto.leaderboard_])
-    for note in auto.notes_:
-        say(note)
 
 
 def _say_outcome(
     model: str, estimator: "TableEstimator", dataset: "Dataset", assessment: "Assessment"
 ) -> None:
+    for note in estimator.notes_:
+        say(note)
     parts = " + ".join(part.summary() for _, part in estimator.parts_)
     say(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
     if assessment.positive is not None:

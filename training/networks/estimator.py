@@ -111,7 +111,8 @@ class NetworkClassifier(TableClassifier):
     def _train(self, job: Job, train: Rows, valid: Rows | None, settings: Mapping[str, Any]) -> Fit:
         device = torch_device(self.device)
         self.device_ = device.type
-        n_numbers = sum(feature.categories is None for feature in job.features)
+        is_number = np.array([feature.categories is None for feature in job.features])
+        n_numbers = int((is_number & ~np.isnan(np.fmax.reduce(train.coded))).sum())
         ramps = settings.get("ramps", self._values()["ramps"])
         if self.get_params()["ramps"] is None:
             ramps = min(ramps, _MOST_RAMPS // max(n_numbers, 1))

@@ -1,5 +1,6 @@
 import json
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -107,6 +108,8 @@ def test_half_of_a_validation_file_chooses_and_the_other_half_scores(two_candida
     found = trained("--valid", tmp_path / "later.csv")
     assert [step["model"] for step in found["settings"]["plan"]] == ["tao"]
     assert (found["rows"], found["scores"]["rows"]) == (600, 200)
+    # The file's halves would share groups, so it then only scores.
+    assert trained("--valid", tmp_path / "later.csv", "--group", "b")["scores"]["rows"] == 400
 
 
 def test_only_what_was_cut_short_grows_and_only_into_spare_time():
@@ -161,6 +164,67 @@ def test_the_latency_bound_rules_out_the_slow(two_candidates, monkeypatch):
     ]
     with pytest.raises(glasswood.InputError, match="the fastest, stump, takes 1"):
         AutoClassifier(max_latency=0.5).fit(*penguins())
+
+
+def test_an_interrupted_retraining_is_saved_but_not_made_current(two_candidates, monkeypatch, tmp_path):
+    command = ["train", PENGUINS_CSV, "--target", "species", "--out", tmp_path / "m"]
+    run_glasswood(*command, "--model", "cart")
+    monkeypatch.setattr("training.auto.estimator.refits", Mock(side_effect=KeyboardInterrupt))
+    assert "not current" in run_glasswood(*command).out
+    assert glasswood.load(tmp_path / "m").version == 1 and glasswood.load(tmp_path / "m/2").version == 2
+    with pytest.warns(UserWarning, match="Interrupted"):
+        AutoClassifier().fit(*penguins())
+
+
+def test_a_refit_that_breaks_the_latency_bound_is_not_kept(two_candidates, monkeypatch):
+    monkeypatch.setattr("training.auto.trials.microseconds_per_row", lambda *_: 1.0)
+    monkeypatch.setattr("training.auto.estimator.microseconds_per_row", lambda *_: 6.0)
+    with pytest.warns(UserWarning, match="too slow"):
+        auto = AutoClassifier(max_latency=5, random_state=0).fit(*penguins())
+    assert auto.parts_[0][1] is auto._winners[0].fit.part
+
+
+def test_one_failing_candidate_does_not_lose_the_search(monkeypatch):
+    failing = Candidate("failing", "dtn-s", {"depth": -1})
+    monkeypatch.setattr(search, "candidates", lambda *sizes: [FOREST, failing])
+    with pytest.warns(UserWarning, match="Left out the failing: depth must be"):
+        assert AutoClassifier(random_state=0).fit(*penguins()).score(*penguins()) > 0.95
+
+
+def test_with_one_group_it_still_searches_and_says_how(two_candidates):
+    frame, species = penguins()
+    with pytest.warns(UserWarning, match="random rows did the choosing"):
+        auto = AutoClassifier(random_state=0).fit(frame, species, groups=np.zeros(len(frame)))
+    assert len(auto.leaderboard_) == 2
+
+
+def test_a_gpu_that_cannot_be_used_is_refused_before_any_fit(two_candidates, fits):
+    with pytest.raises(glasswood.InputError, match="CPU only"):
+        AutoRegressor(device="cuda").fit(np.eye(50), np.arange(50.0))
+    assert not fits
+
+
+def test_labels_that_tie_are_told_apart_by_their_probabilities(monkeypatch, tmp_path):
+    """No row is likelier positive than not, so every model's F1 is 0."""
+    boosted = Candidate("boosted", "gb-tao", {"mode": "conservative", "depth": 2}, searches=True)
+    monkeypatch.setattr(search, "candidates", lambda *sizes: [boosted])
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(6000, 2))
+    pd.DataFrame(x).add_prefix("c").assign(y=rng.random(6000) < 0.25 * x[:, 0] ** 4).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    run_glasswood("train", tmp_path / "t.csv", "--target", "y", "--metric", "f1", "--out", tmp_path / "m")
+    found = json.loads(run_glasswood("inspect", tmp_path / "m", "--json").out)
+    assert found["settings"]["plan"][0]["settings"]["n_estimators"] > 3
+
+
+def test_a_sample_keeps_a_rare_class_and_its_true_share():
+    targets = np.repeat([0, 1], [99_980, 20])
+    some = Rows(np.zeros((100_000, 1), np.float32), targets, np.ones(100_000)).sample_keeping_rare_classes(
+        1000, 0
+    )
+    assert np.bincount(some.targets).tolist() == [999, 20]
+    assert np.average(some.targets, weights=some.weights) == pytest.approx(targets.mean())
 
 
 def test_class_weights_are_undone(two_candidates):
