@@ -71,12 +71,16 @@ def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candida
             Candidate("oblique FAO forest", "fao", fao, 0.08),
         ]
     else:
-        linear = oblique | {"depth": 2, "leaves": "linear", "subsample": 0.7}
+        tilted = boosted | {"penalty": 0.3, "sweeps": 2}
+        linear = oblique | {"depth": depth, "leaves": "linear", "penalty": 1.0}
+        shallow = oblique | {"depth": 2, "leaves": "linear", "subsample": 0.7}
         found = [
             Candidate("bagged threshold trees", "bagged-tao", bagged, 0.04),
-            Candidate("boosted threshold trees", "gb-tao", boosted, 0.12, searches, narrows=True),
+            Candidate("boosted threshold trees", "gb-tao", boosted, 0.1, searches, narrows=True),
             Candidate("bagged oblique trees", "bagged-tao", oblique, 0.2, searches),
-            Candidate("shallow trees, linear leaves", "bagged-tao", linear, 0.03),
+            Candidate("boosted tilted trees", "gb-tao", tilted, 0.1, searches),
+            Candidate("trees with linear leaves", "bagged-tao", linear, 0.04),
+            Candidate("shallow trees with linear leaves", "bagged-tao", shallow, 0.03),
             Candidate("oblique FAO forest", "fao", fao, 0.15, searches),
         ]
     if not latency_bound:

@@ -19,7 +19,8 @@ from training.base.losses import clearly_worse, loss_pieces
 from training.base.rows import Rows, fold_numbers, joined
 
 _FOLDS = 5
-_ENOUGH_VALIDATION_ROWS = 1500
+_ENOUGH_ROWS_FOR_CLASSES = 1500
+_ENOUGH_ROWS_FOR_VALUES = 5000  # a few rows make up much of a squared error
 _MOST_VALIDATION_ROWS = 10_000
 _CELLS_PER_SECOND = 30_000  # of the time limit: how large a table the candidates are compared on
 _LEAST_TRAINING_ROWS = 2000
@@ -138,10 +139,11 @@ class Search:
     def _further_folds(self) -> Iterator[tuple[Rows, Rows]]:
         if self._train.times is not None:  # any other fold would train on the future
             return
+        enough = _ENOUGH_ROWS_FOR_CLASSES if self._job.n_classes else _ENOUGH_ROWS_FOR_VALUES
         numbers = fold_numbers(self._train, _FOLDS - 1, self._job.seed)
         for fold in np.unique(numbers):
             held = numbers == fold
-            if sum(map(len, self._judged)) >= _ENOUGH_VALIDATION_ROWS or held.all():
+            if sum(map(len, self._judged)) >= enough or held.all():
                 return
             yield joined([self._train.take(~held), self._valid]), self._train.take(held)
 
