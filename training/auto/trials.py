@@ -23,7 +23,7 @@ GROWTH = 1.15
 """Training time grows about as the rows to this power."""
 
 _TIMED_ROWS = 256
-_WARM_UP_ROWS = 40
+_WARM_UP_ROWS = 20  # with more, scikit-learn warns if most of them have a class of their own
 
 
 class Step(msgspec.Struct, forbid_unknown_fields=True):
