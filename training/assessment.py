@@ -83,7 +83,7 @@ def fit_and_assess(
 def _can_be_halved(valid: Rows, rows: Rows) -> bool:
     """Not under groups or times, which the file's halves would share."""
     is_plain = rows.groups is None and rows.times is None
-    return is_plain and np.count_nonzero(valid.weights) >= _FEWEST_ROWS_TO_HALVE
+    return bool(is_plain and np.count_nonzero(valid.weights) >= _FEWEST_ROWS_TO_HALVE)
 
 
 def _with_half_for_choosing(rows: Rows, valid: Rows, seed: int) -> tuple[Rows, Rows]:

@@ -18,14 +18,19 @@ _RAMPS_WEIGHT = 2
 
 
 def choose_terms(
-    features: Sequence[Feature], coded: np.ndarray, *, scaling: Scaling = "standard", ramps: int = 0
+    features: Sequence[Feature],
+    coded: np.ndarray,
+    *,
+    scaling: Scaling = "standard",
+    ramps: int = 0,
+    cut_tails: bool = False,
 ) -> tuple[Term, ...]:
     """Terms for every feature that varies; never none.
 
     A number gives its value, with the median for missing, and up to `ramps` ramps between quantiles.
     `scaling` gives each number unit variance; or one `global` scale to all, as pixels want; or takes
     the `log` of the skewed ones first. A category gives an indicator for each code. Whatever was
-    missing in training gets an indicator for that too.
+    missing in training gets an indicator for that too. `cut_tails` holds a skewed number to its range here.
     """
     if len(coded) > _MOST_ROWS:
         coded = coded[np.random.default_rng(0).choice(len(coded), _MOST_ROWS, replace=False)]
@@ -40,7 +45,9 @@ def choose_terms(
             values = values[values != UNSEEN]
             terms += _indicators(place, values)
         elif _spread(values) > 0:
-            terms.append(_number(place, values, scaling == "log" and _is_skewed(values), shared_scale))
+            skewed = (scaling == "log" or cut_tails) and _is_skewed(values)
+            log, cut = skewed and scaling == "log", skewed and cut_tails
+            terms.append(_number(place, values, shared_scale, log=log, cut=cut))
             terms += _ramps(place, values, ramps)
         if 0 < len(values) < len(coded):
             terms.append(Term(place, "missing", center=_single(1 - len(values) / len(coded))))
@@ -65,7 +72,7 @@ def _is_skewed(values: np.ndarray) -> bool:
     return bool(abs((((values - values.mean()) / _spread(values)) ** 3).mean()) > 2)
 
 
-def _number(place: int, values: np.ndarray, log: bool, shared_scale: float | None) -> Term:
+def _number(place: int, values: np.ndarray, shared_scale: float | None, *, log: bool, cut: bool) -> Term:
     logs = np.sign(values) * np.log1p(np.abs(values))
     log = log and _spread(logs) > 1e-3
     values = logs if log else values
@@ -74,8 +81,8 @@ def _number(place: int, values: np.ndarray, log: bool, shared_scale: float | Non
         place,
         "log" if log else "value",
         fill=_single(np.median(values)),
-        low=_single(center - _REACH * scale),
-        high=_single(center + _REACH * scale),
+        low=_single(values.min() if cut else center - _REACH * scale),
+        high=_single(values.max() if cut else center + _REACH * scale),
         center=_single(center),
         scale=_single(scale),
     )

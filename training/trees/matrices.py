@@ -28,8 +28,9 @@ class Standardiser:
     """Of a regression's target, so that λ and μ mean the same in any units."""
 
     @classmethod
-    def of(cls, job: Job, rows: Rows, scaling: Scaling) -> "Standardiser":
-        terms = choose_terms(job.features, rows.coded, scaling=scaling)
+    def of(cls, job: Job, rows: Rows, scaling: Scaling, linear_leaves: bool) -> "Standardiser":
+        # A long tail throws up new extremes, where a leaf's slope, fitted on the bulk, is far out.
+        terms = choose_terms(job.features, rows.coded, scaling=scaling, cut_tails=linear_leaves)
         if job.n_classes:
             return cls(job, terms)
         return cls(job, terms, float(np.float32(rows.targets.mean())), float(rows.targets.std()) or 1.0)

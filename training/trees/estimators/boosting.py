@@ -12,7 +12,6 @@ from training.trees.ensembles.boosting import boosting, boosting_until_no_gain
 from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread
 from training.trees.estimators.forest import AUTO, Classifying, or_auto
 from training.trees.estimators.oblique import ObliqueEstimator
-from training.trees.matrices import Standardiser
 from training.trees.search import Settings
 
 _USUAL_ROUNDS = 100
@@ -69,7 +68,7 @@ class _GradientBoostedTAO(SummedTrees):
         if self.n_estimators != AUTO:
             return super()._search(job, train, valid)
         chosen = self._choose(job, train, valid)
-        standardiser = Standardiser.of(job, train, chosen.get("scaling", self.scaling))
+        standardiser = self._standardiser(job, train, chosen)
         problems = standardiser.problem(train), standardiser.problem(valid)
         recipe = self._recipe(chosen | {"n_estimators": _MOST_ROUNDS})
         aim = job.aim

@@ -108,12 +108,16 @@ class ObliqueEstimator(SearchingEstimator):
             **{field.name: given[field.name] for field in fields(Recipe) if field.name in given},
         )
 
+    def _standardiser(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Standardiser:
+        given = self.get_params(deep=False) | dict(settings)
+        return Standardiser.of(job, rows, given["scaling"], given.get("leaves") == "linear")
+
     def _run(self, job: Job, advance: Any = None) -> Run:
         return Run(job.seed, getattr(self, "n_jobs", -1), job.deadline, advance)
 
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
         chosen = dict(settings) or self._filled(self._usual(job, rows))
-        standardiser = Standardiser.of(job, rows, chosen.get("scaling", self.scaling))
+        standardiser = self._standardiser(job, rows, chosen)
         recipe = self._recipe(chosen)
         with job.progress(f"Fitting {len(rows):,} rows", self._steps(recipe)) as advance, one_blas_thread:
             ensemble = self._train(standardiser.problem(rows), recipe, self._run(job, advance))
@@ -130,7 +134,7 @@ class ObliqueEstimator(SearchingEstimator):
 
         @lru_cache(maxsize=2)
         def prepared(scaling: Any) -> tuple[Standardiser, Problem, Problem]:
-            standardiser = Standardiser.of(job, sample, scaling)
+            standardiser = self._standardiser(job, sample, {"scaling": scaling})
             return standardiser, standardiser.problem(sample), standardiser.problem(valid)
 
         with job.progress("Choosing settings", _USUAL_TRIALS) as advance, one_blas_thread:

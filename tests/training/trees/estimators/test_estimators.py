@@ -163,6 +163,18 @@ def test_linear_leaves_fit_a_bent_plane():
     assert scores[0] < 0.85 < 0.98 < scores[1]
 
 
+@pytest.mark.parametrize("scaling", ["standard", "global"])
+def test_linear_leaves_follow_a_trend_but_not_a_long_tail(scaling, tmp_path):
+    rng = np.random.default_rng(0)
+    day, load = rng.uniform(0, 10, 2000), rng.lognormal(size=2000)
+    tree = small(TAORegressor, depth=1, leaves="linear", leaf_penalty=0.01, scaling=scaling)
+    export(tree.fit(np.column_stack([day, load]), 2 * day + load), tmp_path)
+    beyond = np.array([[20, 1], [5, 1000 * load.max()]])
+    expected = pytest.approx([2 * 20 + 1, 2 * 5 + load.max()], rel=0.02)
+    assert tree.predict(beyond) == expected
+    assert glasswood.load(tmp_path).predict(beyond).answer.ravel() == expected
+
+
 @pytest.mark.parametrize("estimator", ALL, ids=name_of)
 def test_heavier_rows_win_where_rows_disagree(estimator):
     x = np.tile(np.random.default_rng(0).normal(size=(200, 2)), (2, 1))
