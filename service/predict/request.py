@@ -55,6 +55,13 @@ class _LongRequest(JsonRequest, kw_only=True):
     rows: list[msgspec.Raw]
 
 
+_OPTIONS = dict(zip(Asked.__struct_encode_fields__, Asked.__struct_fields__, strict=True))
+_Stated = msgspec.defstruct(
+    "_Stated", [(field, Any, None) for field in _OPTIONS.values()], rename={f: n for n, f in _OPTIONS.items()}
+)
+"""The options that a body spells out, which a `JsonRequest` cannot tell from its defaults."""
+
+_decode_stated = msgspec.json.Decoder(_Stated).decode
 _decode = msgspec.json.Decoder(JsonRequest).decode
 _decode_long = msgspec.json.Decoder(_LongRequest).decode
 
@@ -63,7 +70,7 @@ def parse_json(body: bytes, query: bytes, max_rows: int) -> JsonRequest:
     decode = _decode if len(body) < _LONG_BYTES else partial(_parse_long, max_rows=max_rows)
     request = parse_within_bounds(body, decode, JsonRequest, max_rows)
     if query:
-        _add_options(request, query)
+        _add_options(request, query, parse_within_bounds(body, _decode_stated, _Stated, max_rows))
     return request
 
 
@@ -91,12 +98,12 @@ def _query_fields(query: bytes) -> dict[str, Any]:
     return fields
 
 
-def _add_options(request: JsonRequest, query: bytes) -> None:
+def _add_options(request: JsonRequest, query: bytes, stated: msgspec.Struct) -> None:
     """Options in the query string count with a JSON body too."""
     given = _query_fields(query)
-    in_query, usual = converted(given, Asked, strict=False), Asked()
-    for field, name in zip(Asked.__struct_fields__, Asked.__struct_encode_fields__, strict=True):
+    in_query = converted(given, Asked, strict=False)
+    for name, field in _OPTIONS.items():
         if name in given:
-            if getattr(request, field) not in (getattr(usual, field), getattr(in_query, field)):
+            if getattr(stated, field) is not None and getattr(request, field) != getattr(in_query, field):
                 raise bad_request(f"{name} differs between the body and the query string; give it once")
             setattr(request, field, getattr(in_query, field))

@@ -144,9 +144,27 @@ class TestAnswers:
         response = server.client.post("/predict?model=forest&explain=", json={"rows": [PENGUIN]})
         assert response.json()["model"] == "forest"
         assert "layers" not in response.json()["predictions"][0]
-        assert (
-            refusal(server.client.post("/predict?top_nodes=1", json={"rows": [], "top_nodes": 2}))[0] == 422
+
+    @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+    @pytest.mark.parametrize(
+        ("query", "stated", "status"),
+        [
+            ("top_nodes=1", {"top_nodes": 2}, 422),
+            ("class=Adelie", {"class": "Gentoo"}, 422),
+            ("on_error=row", {"on_error": "fail"}, 422),
+            ("allow_absent=true", {"allow_absent": False}, 422),
+            ("explain=", {"explain": ["layers"]}, 422),
+            ("explain=layers", {"explain": ["layers"]}, 200),
+            ("model=forest", {"model": None}, 200),
+        ],
+    )
+    def test_the_query_string_cannot_overrule_the_body(self, server, encoding, query, stated, status):
+        body = json.dumps({"rows": [PENGUIN]} | stated).encode(encoding)
+        response = server.client.post(
+            f"/predict?{query}", content=body, headers={"content-type": "application/json"}
         )
+        assert response.status_code == status
+        assert ("differs between" in response.text) == (status == 422)
 
 
 class TestWhatACellMeans:
