@@ -44,7 +44,7 @@ class _Auto(TableEstimator):
         self.leaderboard_: list[Standing] = []
         self.notes_: list[str] = []
         self._winners: list[Trial] = []
-        self.interrupted_ = False
+        self.interrupted_ = self._is_refitting = False
         if self.device == "cuda":
             self._check_gpu()
         return super().fit_coded(*arguments, **options)
@@ -97,12 +97,15 @@ class _Auto(TableEstimator):
     def refit(self, rows: Rows) -> Self:
         searched = (self.parts_, self.settings_) if self._winners else None
         try:
+            self._is_refitting = True
             if not self.interrupted_ and super().refit(rows)._is_quick_enough():
                 return self
         except KeyboardInterrupt:
             if searched is None:
                 raise
             self.interrupted_ = True
+        finally:
+            self._is_refitting = False
         assert searched is not None
         self.parts_, self.settings_ = searched
         self.n_rows_ = self._winners[0].n_rows
@@ -111,6 +114,13 @@ class _Auto(TableEstimator):
             f"{why}: this is the best model of the search, from {self.n_rows_:,} of the {len(rows):,} rows."
         )
         return self
+
+    def put_off_stop(self) -> bool:
+        """The search and the refit catch their own interruptions. What comes after each is brief."""
+        if not getattr(self, "_winners", None) or self._is_refitting or self.interrupted_:
+            return False
+        self.interrupted_ = True
+        return True
 
     def _is_quick_enough(self) -> bool:
         """Trees grow with their rows, so the winners are timed again."""

@@ -53,7 +53,7 @@ class TableEstimator(BaseEstimator, ABC):
     - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
       `extremes_`: each feature's least and greatest value, in all the rows.
     - `validation_`: the validation rows and the answers for them, or None.
-    - `notes_`: what the user should be told. `interrupted_`: whether Ctrl-C left a lesser model.
+    - `notes_`: what the user should be told. `interrupted_`: whether it was asked to stop, and kept a model.
     """
 
     _limits: ClassVar[Mapping[str, Limit]] = {}
@@ -152,6 +152,10 @@ class TableEstimator(BaseEstimator, ABC):
         rows = self._usable(rows)
         self._keep(self._fit_settled(self._job(), self._weighted(rows), self.settings_), rows)
         return self
+
+    def put_off_stop(self) -> bool:
+        """Called from a signal's handler. True if it has a model to keep, and will finish with that."""
+        return False
 
     def check_parameters(self) -> None:
         limits = {**_SHARED_LIMITS, **self._limits}

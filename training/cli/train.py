@@ -1,6 +1,5 @@
 """`glasswood train`."""
 
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,8 +9,9 @@ from glasswood.cli.console import device_option, say, say_metrics, say_table
 from glasswood.cli.reading import reading_options, say_notes
 from glasswood.errors import InputError
 from glasswood.metric_names import AIMS
-from glasswood.store.versions import check_writable, list_versions
+from glasswood.store.versions import check_writable, list_versions, set_current
 from training.cli.cluster import spread_over
+from training.cli.stopping import stopping
 from training.cli.table import say_dataset, table_options
 from training.families import MODEL_NAMES, make_estimator, parse_settings
 
@@ -112,8 +112,8 @@ def train(
     if limits and model != "auto":
         raise click.UsageError("--time-limit and --max-latency apply only to --model auto")
     settings = limits | parse_settings(assignments)
-    # A scheduler's request to stop is treated as Ctrl-C is: auto then saves its best so far.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    until_the_end = click.get_current_context().with_resource
+    until_the_end(stopping())
     dataset = read_dataset(data, reading, choices)
     estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
     say_dataset(dataset, holds_out=valid is None)
@@ -121,6 +121,7 @@ def train(
     if valid is not None:
         valid_rows, notes = dataset.read_more(valid, reading)
         say_notes(valid, notes)
+    until_the_end(stopping(estimator.put_off_stop))
     with spread_over(cluster, model, estimator):
         assessment = fit_and_assess(
             estimator,
@@ -132,8 +133,7 @@ def train(
             threshold=threshold,
             seed=seed,
         )
-    if estimator.interrupted_ and list_versions(out):
-        promote = False  # a cancelled retraining must not replace what is being served
+    is_first = not list_versions(out)
     version = save(
         trained_of(estimator),
         out,
@@ -141,8 +141,11 @@ def train(
         positive=None if assessment.positive is None else dataset.classes[assessment.positive],
         threshold=assessment.threshold,
         scores=assessment.scores,
-        promote=promote,
     )
+    # A cancelled retraining must not replace what is being served.
+    promote = promote and (is_first or not estimator.interrupted_)
+    if promote:
+        set_current(out, int(version.name))
     if model == "auto":
         _say_standings(estimator)
     _say_outcome(model, estimator, dataset, assessment)

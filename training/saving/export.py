@@ -56,14 +56,10 @@ def export(
         trained = trained_of(estimator)
     else:
         raise InputError("X and y are only for scikit-learn's models; this estimator has kept what it needs")
-    return save(
-        trained,
-        Path(folder),
-        target=target,
-        positive=positive,
-        threshold=threshold,
-        promote=promote,
-    )
+    version = save(trained, Path(folder), target=target, positive=positive, threshold=threshold)
+    if promote:
+        set_current(version.parent, int(version.name))
+    return version
 
 
 def save(
@@ -73,18 +69,14 @@ def save(
     target: str | None,
     positive: Label | None,
     threshold: float | None,
-    promote: bool,
     scores: HeldOut | None = None,
 ) -> Path:
-    """`export`, with held-out scores to store."""
+    """Write the next version, which does not yet become current."""
     files = _files(trained, target, positive, threshold, scores)
     # Checked from the very bytes that will be written, so that the formats are checked too.
     saved = parse_model(parse_manifest(files[MANIFEST_FILE]), files)
     _check_agreement(trained, Model(saved, folder.name, 0, device="cpu"))
-    version = add_version(folder, files)
-    if promote:
-        set_current(folder, version)
-    return folder / str(version)
+    return folder / str(add_version(folder, files))
 
 
 def decision_rule(

@@ -1,4 +1,6 @@
 import json
+import pkgutil
+import signal
 import time
 from unittest.mock import Mock
 
@@ -7,6 +9,7 @@ import pandas as pd
 import pytest
 
 import glasswood
+from glasswood.store.versions import list_versions
 from tests.support.commands import run_glasswood
 from tests.support.models import PENGUINS_CSV, customers, penguins
 from training import AutoClassifier, AutoRegressor, export
@@ -174,6 +177,32 @@ def test_an_interrupted_retraining_is_saved_but_not_made_current(two_candidates,
     assert glasswood.load(tmp_path / "m").version == 1 and glasswood.load(tmp_path / "m/2").version == 2
     with pytest.warns(UserWarning, match="Interrupted"):
         AutoClassifier().fit(*penguins())
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("at", ["training.base.estimator.calibrated", "training.saving.export.add_version"])
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_signal_after_the_search_loses_nothing_unless_repeated(
+    two_candidates, monkeypatch, tmp_path, how, at, times
+):
+    command = ["train", PENGUINS_CSV, "--target", "species", "--out", tmp_path]
+    run_glasswood(*command, "--model", "cart")
+    real, to_send = pkgutil.resolve_name(at), [how] * times
+
+    def signalled(*arguments):
+        while to_send:
+            signal.raise_signal(to_send.pop())
+        return real(*arguments)
+
+    monkeypatch.setattr(at, signalled)
+    before = signal.signal(how, signal.default_int_handler)
+    try:
+        ran = run_glasswood(*command)
+        assert signal.getsignal(how) is signal.default_int_handler
+    finally:
+        signal.signal(how, before)
+    assert (ran.status, list_versions(tmp_path)) == ((0, [1, 2]) if times == 1 else (130, [1]))
+    assert glasswood.load(tmp_path).version == 1
 
 
 def test_a_refit_that_breaks_the_latency_bound_is_not_kept(two_candidates, monkeypatch):
