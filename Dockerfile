@@ -1,7 +1,7 @@
 # docker build --tag glasswood .                    for a CPU
 # docker build --tag glasswood:gpu --target gpu .   for an NVIDIA GPU, whose libraries come from pip
 #
-# The base needs `python3`, 3.11 or newer, with venv, and glibc.
+# The base needs `python3`, 3.11 to 3.14, with venv, and glibc.
 ARG BASE_IMAGE=docker.io/library/python:3.11-slim
 
 FROM ${BASE_IMAGE} AS libraries

@@ -32,7 +32,11 @@ schemas: $(VENV)/.serves
 	$(BIN)/python -m glasswood.store.schema > glasswood/schemas/model.schema.json
 	$(BIN)/python -m glasswood.parts.forest.format > glasswood/schemas/trees.schema.json
 
+# The pinned libraries have wheels for these Pythons only; on another, pip compiles for minutes and fails.
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 14) or sys.exit( \
+		"Glasswood needs Python 3.11 to 3.14, and $(PYTHON) is %d.%d. Name another: make PYTHON=python3.12 ..." \
+		% sys.version_info[:2])'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.serves: pyproject.toml constraints.txt | $(BIN)/python

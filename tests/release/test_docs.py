@@ -190,3 +190,21 @@ def test_the_checks_can_fail(reader):
     assert list(unknown_flags("glasswood score m d --out x --colour\nglasswood fit")) == ["--colour", "fit"]
     with pytest.raises(AssertionError, match="Error: "):
         reader.follow(page)
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+@pytest.mark.parametrize("minor", [10, 15])
+def test_make_refuses_a_python_outside_the_readmes_range_and_leaves_no_venv(tmp_path, minor):
+    supported = re.search(r"Python 3\.\d+ to 3\.\d+", (ROOT / "README.md").read_text()).group()
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.version_info = (3, {minor}, 0)")
+    venv = tmp_path / "venv"
+    ran = subprocess.run(
+        ["make", f"PYTHON={sys.executable}", f"VENV={venv}", f"{venv}/bin/python"],
+        cwd=ROOT,
+        env=clean_environment(PYTHONPATH=str(tmp_path)),
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode != 0
+    assert supported in ran.stderr and f"is 3.{minor}." in ran.stderr
+    assert not venv.exists()
