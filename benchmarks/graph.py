@@ -15,10 +15,10 @@ from torch import Tensor, nn
 import glasswood
 from benchmarks.tables import load_split
 from benchmarks.timing import median_seconds
-from glasswood.parts.network.part import NetworkPart
-from glasswood.parts.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
-from glasswood.parts.terms import compute_terms
-from glasswood.runtime.sessions import ort, session_options
+from glasswood.backends.onnx.sessions import ort, session_options
+from glasswood.model.network.part import NetworkPart
+from glasswood.model.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
+from glasswood.model.terms import compute_terms
 from training import DTNClassifier, export
 
 SHAPES = {

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from benchmarks.tables import Split, cached, load_split
-from glasswood.metrics import score_answers
+from glasswood.evaluate.metrics import score_answers
 
 SMALL = (
     *("zoo", "iris", "wine", "parkinsons", "seeds", "glass", "heart-cleveland", "ecoli"),

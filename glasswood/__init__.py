@@ -6,12 +6,12 @@ from glasswood.errors import DeviceError, GlasswoodError, InputError, ModelError
 from glasswood.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from glasswood.model import Model, load
+    from glasswood.predict.model import Model, load
     from glasswood.predict.result import Result
 
 __version__ = "0.1.0"
 __all__ = ["DeviceError", "GlasswoodError", "InputError", "Model", "ModelError", "Result", "load"]
 
 __getattr__ = lazy_names(
-    __name__, {"glasswood.model": ["Model", "load"], "glasswood.predict.result": ["Result"]}
+    __name__, {"glasswood.predict.model": ["Model", "load"], "glasswood.predict.result": ["Result"]}
 )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from glasswood.backends.onnx.cpu import usable_cores
 from glasswood.errors import InputError
-from glasswood.runtime.cpu import usable_cores
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120

@@ -1,7 +1,7 @@
 """What a row costs to answer, so that a request or a file can be cut into slices of bounded size."""
 
-from glasswood.model import Model
-from glasswood.parts.base import Part
+from glasswood.model.base import Part
+from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 
 _VALUES_PER_STEP = 20

@@ -11,7 +11,7 @@ pytest_plugins = ["tests.support.fuzzing"]
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
-        from glasswood.runtime.cuda import why_no_gpu
+        from glasswood.backends.onnx.cuda import why_no_gpu
 
         if reason := why_no_gpu():
             pytest.skip(f"needs a GPU: {reason}")

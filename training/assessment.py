@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from glasswood.errors import InputError
-from glasswood.metric_names import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRICS
-from glasswood.metrics import best_threshold, score_answers
+from glasswood.evaluate.metric_names import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRICS
+from glasswood.evaluate.metrics import best_threshold, score_answers
 from glasswood.store.manifest import HeldOut
 from training.base.estimator import TableEstimator
 from training.base.job import LABEL_METRICS, Aim

@@ -12,7 +12,7 @@ from glasswood.errors import quoted
 if TYPE_CHECKING:
     import numpy as np
 
-    from glasswood.model import Model
+    from glasswood.predict.model import Model
     from glasswood.tables import ReadOptions
     from glasswood.tables.labelled import Labelled
 
@@ -39,7 +39,7 @@ def evaluate(
     reading: "ReadOptions",
 ) -> None:
     """Score MODEL against the labels in DATA: a file, a folder, a URL, or - for standard input."""
-    from glasswood.model import load
+    from glasswood.predict.model import load
     from glasswood.tables.labelled import read_for_model
 
     model = load(model_path, device=device)
@@ -57,7 +57,7 @@ def evaluate(
 
 def _measure(model: "Model", rows: "Labelled", threshold: float | None) -> dict[str, Any]:
     from glasswood.columns.coded import Coded
-    from glasswood.metrics import score_answers, threshold_table
+    from glasswood.evaluate.metrics import score_answers, threshold_table
 
     positive = model.manifest.positive
     outputs = model.run(rows.features)

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from glasswood.backends.onnx.compiler import Detail
+from glasswood.backends.onnx.layers import TOP_NODES
 from glasswood.errors import InputError, nearest_hint, quoted
-from glasswood.graph.compiler import Detail
-from glasswood.graph.layers import TOP_NODES
 from glasswood.predict.classes import find_class
 from glasswood.store.manifest import Manifest
 

@@ -10,7 +10,7 @@ from glasswood.columns.coded import Problem
 from glasswood.columns.kinds import Label
 from glasswood.explain.contributions import Contributions
 from glasswood.explain.warnings import CellWarning
-from glasswood.parts.routes import Route
+from glasswood.model.routes import Route
 from glasswood.predict.classes import label_array
 
 

@@ -12,10 +12,10 @@ import msgspec
 
 from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, Feature, features_of
 from glasswood.errors import ModelError, quoted
-from glasswood.parts.base import Part
-from glasswood.parts.blend import Blend
-from glasswood.parts.forest.part import Forest
-from glasswood.parts.network.part import NetworkPart
+from glasswood.model.base import Part
+from glasswood.model.blend import Blend
+from glasswood.model.forest.part import Forest
+from glasswood.model.network.part import NetworkPart
 from glasswood.store.manifest import FORMAT_VERSION, Manifest
 from glasswood.store.nodes import NODES_FILE, NodeProfiles
 from glasswood.store.versioned import decode_versioned

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from glasswood.backends.onnx.cpu import usable_cores
+from glasswood.backends.onnx.cuda import why_no_gpu
 from glasswood.errors import DeviceError, GlasswoodError, ModelError, nearest_hint, quoted
-from glasswood.model import Model
-from glasswood.runtime.cpu import usable_cores
-from glasswood.runtime.cuda import why_no_gpu
+from glasswood.predict.model import Model
 from glasswood.store.stored import read_model
 from service.catalog.folders import Sighting, model_folders, sight, versions_in
 from service.catalog.served import Served

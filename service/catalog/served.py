@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from service.monitoring.drift import DriftWatch
 from service.monitoring.meters import ModelMeters
 from service.oip.outputs import Output, outputs_of

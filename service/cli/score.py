@@ -17,7 +17,7 @@ from glasswood.errors import InputError
 
 if TYPE_CHECKING:
     from glasswood.columns.coded import Coded
-    from glasswood.model import Model
+    from glasswood.predict.model import Model
     from glasswood.tables import ReadOptions
     from service.scoring.job import Tally
     from service.scoring.writers import Format
@@ -83,9 +83,9 @@ def score(
 
     A row that cannot be scored keeps its place, with the reason in `error`, and the exit status is then 3.
     """
-    from glasswood.model import load
+    from glasswood.backends.onnx.cpu import usable_cores
+    from glasswood.predict.model import load
     from glasswood.predict.options import DEFAULT_EFFORT
-    from glasswood.runtime.cpu import usable_cores
     from glasswood.tables.output import is_stream, refuse_overlap
     from glasswood.tables.sources import list_parts, shown
     from service.scoring.job import Job, score_parts

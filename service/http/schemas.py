@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from glasswood.graph.layers import TOP_NODES
+from glasswood.backends.onnx.layers import TOP_NODES
 from glasswood.predict.options import DEFAULT_EFFORT, MOST_EFFORT, MOST_REFERENCE_ROWS, Explanation, OnError
 
 Label = bool | int | float | str

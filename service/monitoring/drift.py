@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.predict.options import Run
 from glasswood.store.manifest import FeatureProfile
 

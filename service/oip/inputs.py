@@ -11,7 +11,7 @@ import numpy as np
 from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import CategoryColumn, Column
 from glasswood.errors import quoted
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from service.oip.schemas import Datatype
 from service.predict.json_input import parse_within_bounds
 from service.refusals import Refusal, bad_request

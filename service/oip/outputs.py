@@ -9,8 +9,8 @@ import numpy as np
 import orjson
 
 from glasswood.errors import nearest_hint, quoted
-from glasswood.model import Model
 from glasswood.predict.classes import label_array, label_text
+from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.predict.result import Result
 from service.oip.inputs import LENGTH, NO_PARAMETERS, NUMBER_TYPES, Inference

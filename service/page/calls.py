@@ -3,7 +3,7 @@
 import msgspec
 from starlette.routing import Route
 
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from service.http.exchange import Exchange, Predicting, Reply
 from service.http.routes.predict import predict
 from service.predict.request import TableRequest, parse_table_query

@@ -12,7 +12,7 @@ from glasswood.columns.decoders import decoder_for
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn, features_of
 from glasswood.columns.vectors import as_arrow, distinct
 from glasswood.errors import InputError
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.tables import Batch, ReadOptions, open_table
 from glasswood.tables.coding import check_columns, code_batch
 

@@ -13,10 +13,10 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from glasswood.graph.compiler import Detail
-from glasswood.model import Model
+from glasswood.backends.onnx.compiler import Detail
+from glasswood.backends.onnx.sessions import Outputs
+from glasswood.predict.model import Model
 from glasswood.predict.options import Run
-from glasswood.runtime.sessions import Outputs
 from service.monitoring.meters import ModelMeters
 
 MOST_BATCH_ROWS = 512

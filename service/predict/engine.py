@@ -10,11 +10,11 @@ from contextlib import AsyncExitStack
 from time import perf_counter
 from typing import Any, Protocol, TypeVar
 
+from glasswood.backends.onnx.cpu import usable_cores
 from glasswood.columns.coded import Coded
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.predict.result import Result
-from glasswood.runtime.cpu import usable_cores
 from service.catalog.served import Served
 from service.predict.plans import Plan
 from service.refusals import Refusal, too_many_rows

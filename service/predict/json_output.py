@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 
 from glasswood.columns.coded import Problem
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.predict.result import Layers, Result
 

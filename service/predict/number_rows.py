@@ -11,7 +11,7 @@ import numpy as np
 
 from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import NumberColumn
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from service.predict.json_input import MISFITS
 from service.predict.request import Asked
 

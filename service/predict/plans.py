@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from glasswood.columns.coded import Coded
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from service.costs import rows_at_once, values_per_row
 from service.predict.request import Asked

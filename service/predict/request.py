@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from glasswood.backends.onnx.layers import TOP_NODES
 from glasswood.columns.cells import DateOrder
-from glasswood.graph.layers import TOP_NODES
 from glasswood.predict.options import DEFAULT_EFFORT, OnError
 from service.predict.json_input import converted, parse_within_bounds
 from service.refusals import bad_request, too_many_rows

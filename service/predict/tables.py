@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from glasswood.columns.coded import Coded
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.predict.result import Result
 from glasswood.tables.coding import code_body

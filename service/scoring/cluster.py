@@ -18,9 +18,9 @@ import msgspec
 from distributed import KilledWorker, WorkerPlugin, as_completed, get_worker
 
 from glasswood import __version__
+from glasswood.backends.onnx.devices import Device
 from glasswood.errors import GlasswoodError, InputError
-from glasswood.model import Model
-from glasswood.runtime.devices import Device
+from glasswood.predict.model import Model
 from glasswood.tables.output import UNFINISHED, atomic_file
 from glasswood.tables.sources import Part, file_system, is_url, shown
 from service.scoring.job import Job, Tally, score_parts

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from glasswood.explain.contributions import Contributions
-from glasswood.model import Model
 from glasswood.predict.classes import label_array, label_text
+from glasswood.predict.model import Model
 from glasswood.predict.result import Result
 
 Named = Iterator[tuple[str, Any]]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from glasswood.columns.binding import find_column
 from glasswood.errors import InputError, quoted
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.tables import Batch, ReadOptions, Table
 from glasswood.tables.batch import text_table

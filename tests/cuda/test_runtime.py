@@ -7,11 +7,11 @@ import pytest
 
 import glasswood
 import training
-from glasswood.graph.builder import GraphBuilder
-from glasswood.graph.compiler import serving_graph
-from glasswood.runtime.cpu import CpuRunner
-from glasswood.runtime.cuda import CudaRunner
-from glasswood.runtime.sessions import ort, session_options
+from glasswood.backends.onnx.builder import GraphBuilder
+from glasswood.backends.onnx.compiler import serving_graph
+from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.onnx.cuda import CudaRunner
+from glasswood.backends.onnx.sessions import ort, session_options
 from tests.support.families import FAMILIES, saved_family
 from tests.support.models import QUICK_DTN, customers, penguins
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from glasswood.errors import InputError
-from glasswood.parts.blend import Blend
+from glasswood.model.blend import Blend
 from training.auto.leaderboard import Standing, live_leaderboard
 from training.auto.refit import refits, using_spare_time
 from training.auto.search import Limits, Search

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from glasswood.errors import InputError, nearest_hint, quoted
-from glasswood.parts.base import Part
+from glasswood.model.base import Part
 from training.base.answers import part_answers
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glasswood.errors import InputError
-from glasswood.metric_names import LOWER_IS_BETTER
+from glasswood.evaluate.metric_names import LOWER_IS_BETTER
 from training.auto.blending import Mix, choose_blend
 from training.auto.candidates import Candidate, candidates
 from training.auto.leaderboard import Show, Standing

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from glasswood.graph.compiler import answer_graph
-from glasswood.parts.base import Part
-from glasswood.parts.blend import Blend
-from glasswood.runtime.cpu import CpuRunner
+from glasswood.backends.onnx.compiler import answer_graph
+from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.model.base import Part
+from glasswood.model.blend import Blend
 from training.auto.candidates import Candidate
 from training.auto.narrowing import with_only
 from training.base.answers import part_answers

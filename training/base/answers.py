@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from glasswood.columns.kinds import Feature
-from glasswood.parts.base import Part
-from glasswood.parts.forest.part import Forest
+from glasswood.model.base import Part
+from glasswood.model.forest.part import Forest
 
 
 def part_answers(part: Part, features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING, Column, features_of
 from glasswood.errors import InputError, quoted
-from glasswood.parts.blend import Blend
+from glasswood.model.blend import Blend
 from glasswood.store.manifest import Calibrator
 from training.base import inputs
 from training.base.answers import part_answers

@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from glasswood.columns.kinds import Feature
-from glasswood.metric_names import LOWER_IS_BETTER
-from glasswood.metrics import score_answers
-from glasswood.parts.base import Part
-from glasswood.parts.blend import Blend
+from glasswood.evaluate.metric_names import LOWER_IS_BETTER
+from glasswood.evaluate.metrics import score_answers
+from glasswood.model.base import Part
+from glasswood.model.blend import Blend
 from training.base.rows import Rows
 
 LABEL_METRICS = ("accuracy", "balanced_accuracy", "f1")

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
-from glasswood.parts.terms import Term
+from glasswood.model.terms import Term
 
 Scaling = Literal["standard", "global", "log"]
 

@@ -8,7 +8,7 @@ import click
 from glasswood.cli.console import device_option, say, say_metrics, say_table
 from glasswood.cli.reading import reading_options, say_notes
 from glasswood.errors import InputError
-from glasswood.metric_names import AIMS
+from glasswood.evaluate.metric_names import AIMS
 from glasswood.store.versions import check_writable, list_versions, set_current
 from training.cli.cluster import spread_over
 from training.cli.stopping import stopping
@@ -166,7 +166,7 @@ def _check_report(report: str, out: Path, sources: list[str]) -> None:
 def _write_report(
     report: str, version: Path, dataset: "Dataset", assessment: "Assessment", valid: str | None
 ) -> None:
-    from glasswood.model import load
+    from glasswood.predict.model import load
     from training.report.document import write_report
     from training.report.evidence import evidence_of_training
 

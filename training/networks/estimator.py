@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glasswood.parts.network.part import NetworkPart
-from glasswood.parts.network.transition import Transition
-from glasswood.parts.terms import compute_terms
+from glasswood.model.network.part import NetworkPart
+from glasswood.model.network.transition import Transition
+from glasswood.model.terms import compute_terms
 from training.base.estimator import TableClassifier
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number, one_of, optional, whole

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from glasswood.columns.kinds import Feature
-from glasswood.parts.terms import Term, compute_terms
+from glasswood.model.terms import Term, compute_terms
 
 _MOST_HELD_BYTES = 2**30
 _CELLS_AT_ONCE = 2**20

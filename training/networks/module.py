@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from glasswood.columns.kinds import Feature
-from glasswood.parts.base import Part
-from glasswood.parts.network.part import NetworkPart
-from glasswood.parts.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
-from glasswood.parts.terms import compute_terms
+from glasswood.model.base import Part
+from glasswood.model.network.part import NetworkPart
+from glasswood.model.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
+from glasswood.model.terms import compute_terms
 from training.networks.spherical import SphericalFlow, SphericalShare
 
 _ANSWERED_AT_ONCE = 50_000

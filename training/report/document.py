@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from glasswood import __version__
 from glasswood.cli.console import printable
 from glasswood.describe import describe
-from glasswood.model import Model
 from glasswood.predict.classes import label_text
+from glasswood.predict.model import Model
 from glasswood.tables.output import atomic_file
 from training.report.evidence import Evidence
 from training.report.plots import colour, number_text

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from glasswood.columns.coded import Coded
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from glasswood.predict.result import Result
 from glasswood.tables.labelled import Labelled
 from glasswood.tables.sources import shown

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from glasswood import __version__
+from glasswood.backends.onnx.compiler import portable_graph
+from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.columns.kinds import Label, features_of
 from glasswood.errors import InputError, ModelError, quoted
-from glasswood.graph.compiler import portable_graph
-from glasswood.model import Model
 from glasswood.predict.classes import find_class
-from glasswood.runtime.cpu import CpuRunner
+from glasswood.predict.model import Model
 from glasswood.store.manifest import HeldOut, Manifest, PartEntry, Provenance
 from glasswood.store.stored import StoredModel, model_files, parse_manifest, parse_model
 from glasswood.store.versions import MANIFEST_FILE, add_version, check_writable, set_current

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
+from glasswood.backends.onnx.sessions import Outputs, Runner
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
-from glasswood.parts.blend import Blend
-from glasswood.runtime.sessions import Outputs, Runner
+from glasswood.model.blend import Blend
 from glasswood.store.manifest import FeatureProfile, Profiles
 from glasswood.store.nodes import NodeProfiles, Trait
 from training.base.rows import Rows

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from glasswood.columns.kinds import Column, Label, features_of
 from glasswood.errors import InputError, quoted
-from glasswood.parts.blend import Blend
+from glasswood.model.blend import Blend
 from glasswood.store.manifest import Calibrator, Profiles
 from glasswood.store.nodes import NodeProfiles
 from training.base.answers import unsure_rows

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glasswood.parts.forest.leaves import Leaves, Link
-from glasswood.parts.forest.nodes import Nodes, Sums, breadth_first
-from glasswood.parts.forest.part import Forest
-from glasswood.parts.terms import Term
+from glasswood.model.forest.leaves import Leaves, Link
+from glasswood.model.forest.nodes import Nodes, Sums, breadth_first
+from glasswood.model.forest.part import Forest
+from glasswood.model.terms import Term
 from training.trees.ensembles.plan import Ensemble
 
 

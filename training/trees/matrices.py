@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from glasswood.columns.kinds import Feature
-from glasswood.parts.forest.part import Forest
-from glasswood.parts.terms import Term, compute_terms
+from glasswood.model.forest.part import Forest
+from glasswood.model.terms import Term, compute_terms
 from training.base.job import Job
 from training.base.rows import Rows
 from training.base.terms import Scaling, choose_terms

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from glasswood.columns.kinds import Feature
-from glasswood.parts.forest.part import Forest
-from glasswood.parts.terms import compute_terms
+from glasswood.model.forest.part import Forest
+from glasswood.model.terms import compute_terms
 from training.trees.engine.kernel import kernel
 
 ROUNDING = 4e-6

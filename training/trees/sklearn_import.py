@@ -18,8 +18,8 @@ from glasswood.columns.coder import Coder
 from glasswood.columns.frames import numbered_names
 from glasswood.columns.kinds import DEFAULT_MISSING, BooleanColumn, Column, NumberColumn, features_of
 from glasswood.errors import InputError, quoted
-from glasswood.parts.blend import Blend
-from glasswood.parts.terms import Term
+from glasswood.model.blend import Blend
+from glasswood.model.terms import Term
 from glasswood.store.manifest import FeatureProfile, Profiles
 from glasswood.store.nodes import NodeProfiles
 from training.base import inputs

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasswood.columns.kinds import FLOAT32_MAX
-from glasswood.parts.forest.nodes import Sums
-from glasswood.parts.forest.part import Forest
-from glasswood.parts.terms import Term
+from glasswood.model.forest.nodes import Sums
+from glasswood.model.forest.part import Forest
+from glasswood.model.terms import Term
 from glasswood.store.nodes import NodeProfiles
 from training.trees.freeze import LooseTree, assemble, forest_order
 

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import APIRouter, Query, Response
 
 from glasswood.describe import describe
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from service.catalog.catalog import Entry
 from service.http import schemas
 from service.http.routes.common import CurrentExchange, ModelName, as_json, refusals

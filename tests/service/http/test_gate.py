@@ -4,7 +4,7 @@ import json
 import httpx
 import pytest
 
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from service.http.app import create_app
 from service.monitoring.logs import JsonFormatter
 from service.settings import Settings

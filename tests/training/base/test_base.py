@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from glasswood.backends.onnx.builder import GraphBuilder
+from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.columns.kinds import BooleanColumn, CategoryColumn, NumberColumn, features_of
-from glasswood.graph.builder import GraphBuilder
-from glasswood.metrics import score_answers
-from glasswood.parts.terms import compute_terms, emit_terms
-from glasswood.runtime.cpu import CpuRunner
+from glasswood.evaluate.metrics import score_answers
+from glasswood.model.terms import compute_terms, emit_terms
 from training.base.calibration import calibrated, fit_calibrator
 from training.base.rows import Rows, held_out_mask
 from training.base.terms import choose_terms

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
+from glasswood.backends.onnx.compiler import portable_graph
+from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.columns.kinds import NumberColumn, features_of
-from glasswood.graph.compiler import portable_graph
-from glasswood.parts.blend import Blend
-from glasswood.parts.network.part import NetworkPart
-from glasswood.parts.terms import Term
-from glasswood.runtime.cpu import CpuRunner
+from glasswood.model.blend import Blend
+from glasswood.model.network.part import NetworkPart
+from glasswood.model.terms import Term
 from training.networks.module import Networks, with_ones
 from training.networks.start import dtn_start, soft_tree_start
 

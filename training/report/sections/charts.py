@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glasswood.metrics import calibration_bins, threshold_table
+from glasswood.evaluate.metrics import calibration_bins, threshold_table
 from glasswood.store.manifest import Manifest
 from training.report.evidence import Evidence
 from training.report.plots import BLUE, GREEN, ORANGE, Axis, Plot, colour

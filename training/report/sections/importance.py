@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasswood.model import Model
+from glasswood.predict.model import Model
 from training.base.rows import Rows
 from training.report.evidence import explained
 

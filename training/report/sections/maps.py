@@ -11,9 +11,9 @@ import numpy as np
 
 from glasswood.columns.kinds import Feature
 from glasswood.explain.nodes import NodeProfile
-from glasswood.model import Model
-from glasswood.parts.blend import Blend
+from glasswood.model.blend import Blend
 from glasswood.predict.classes import label_text
+from glasswood.predict.model import Model
 from glasswood.predict.result import Layer
 from training.base.rows import Rows
 from training.report.evidence import explained

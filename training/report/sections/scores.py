@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.cli.console import metric_name
-from glasswood.metric_names import LOWER_IS_BETTER
-from glasswood.metrics import chosen_labels, score_answers
+from glasswood.evaluate.metric_names import LOWER_IS_BETTER
+from glasswood.evaluate.metrics import chosen_labels, score_answers
 from glasswood.store.manifest import Manifest
 from training.report.evidence import Evidence
 

@@ -1,8 +1,8 @@
 """The model drawn as a tree, if it is one small hard tree."""
 
 from glasswood.describe import rules
-from glasswood.parts.forest.part import Forest
-from glasswood.parts.forest.paths import Branch, branches
+from glasswood.model.forest.part import Forest
+from glasswood.model.forest.paths import Branch, branches
 from glasswood.predict.classes import label_text
 from glasswood.store.stored import StoredModel
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from glasswood.parts.terms import Term, compute_terms
+from glasswood.model.terms import Term, compute_terms
 from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
 from training.base.limits import Limit, whole

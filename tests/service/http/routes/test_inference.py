@@ -6,7 +6,7 @@ import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 import glasswood
-from glasswood.runtime.sessions import ort
+from glasswood.backends.onnx.sessions import ort
 from tests.support.models import customers, penguins
 from tests.support.server import refusal
 

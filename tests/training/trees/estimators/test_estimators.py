@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import glasswood
 from glasswood.columns.kinds import features_of
 from glasswood.errors import InputError
-from glasswood.parts.forest.part import Forest
+from glasswood.model.forest.part import Forest
 from tests.support import forests
 from tests.support.models import customers, penguins
 from training import export

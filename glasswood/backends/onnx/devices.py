@@ -1,0 +1,82 @@
+"""Chooses where a graph runs."""
+
+import logging
+import time
+from numbers import Integral
+from typing import Literal, get_args
+
+import numpy as np
+from onnx import ModelProto
+
+from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.onnx.cuda import CudaRunner, why_no_gpu
+from glasswood.backends.onnx.sessions import Outputs, Runner
+from glasswood.errors import DeviceError, InputError, quoted
+
+Device = Literal["auto", "cpu", "cuda"]
+DEVICES: tuple[Device, ...] = get_args(Device)
+
+_TRIED_SIZES = (1, 4, 16, 32, 64, 128, 256, 1024, 4096)
+
+
+class SplitRunner:
+    """Small batches on the CPU and large ones on the GPU, whose launches cost more than a few rows do."""
+
+    def __init__(self, cpu: Runner, gpu: Runner, n_features: int) -> None:
+        self._cpu, self._gpu = cpu, gpu
+        batches = (np.zeros((size, n_features), np.float32) for size in _TRIED_SIZES)
+        self.crossover = next(
+            (len(batch) for batch in batches if _seconds(gpu, batch) < _seconds(cpu, batch)),
+            2 * _TRIED_SIZES[-1],
+        )
+        """The fewest rows that go to the GPU."""
+
+    def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
+        on_gpu = len(coded) >= self.crossover and not why_no_gpu()  # a forked child has only the CPU
+        return (self._gpu if on_gpu else self._cpu).run(coded, explained)
+
+
+def _seconds(runner: Runner, batch: np.ndarray) -> float:
+    timings = []
+    for _ in range(5):
+        start = time.perf_counter()
+        runner.run(batch)
+        timings.append(time.perf_counter() - start)
+    return min(timings)
+
+
+class Placement:
+    """Where one model's graphs run. Under `auto` the first graph settles `device`."""
+
+    def __init__(self, device: Device, threads: int | None, sample: np.ndarray) -> None:
+        """`sample` holds up to 256 coded rows, on which a GPU must agree with the CPU."""
+        if device not in DEVICES:
+            raise InputError(f"device must be one of {', '.join(DEVICES)}, got {quoted(device)}")
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+            raise InputError(f"threads must be a whole number, 1 or more, got {quoted(threads)}")
+        self._asked, self._threads, self._sample = device, threads, sample
+        self.device: Literal["cpu", "cuda"] = "cpu" if device == "cpu" else "cuda"
+        self.note: str = self.device
+        """The device in words, with the reason if `auto` found no GPU."""
+        self._settled = False
+
+    def runner(self, graph: ModelProto) -> Runner:
+        cpu = CpuRunner(graph, self._threads)
+        if self.device == "cpu":
+            return cpu
+        try:
+            gpu = CudaRunner(graph, cpu, self._sample)
+        except DeviceError as error:
+            if self._asked == "cuda":
+                raise
+            if self._settled:
+                logging.getLogger("glasswood").warning("some explanations will run on the cpu: %s", error)
+            else:
+                self.device, self.note = "cpu", f"cpu ({error})"
+            return cpu
+        if self._asked == "cuda":
+            return gpu
+        runner = SplitRunner(cpu, gpu, self._sample.shape[1])
+        if not self._settled:
+            self._settled, self.note = True, f"cuda (batches under {runner.crossover} rows on the cpu)"
+        return runner
