@@ -24,16 +24,16 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def say(text: str = "", *, err: bool = False) -> None:
+def echo(text: str = "", *, err: bool = False) -> None:
     """One line, to standard output, or to standard error where that would mix with data."""
     _write(printable(text), err)
 
 
-def say_json(value: object) -> None:
+def echo_json(value: object) -> None:
     _write(json.dumps(value, indent=2, allow_nan=False), False)
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool = False) -> None:
+def echo_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool = False) -> None:
     """Aligned columns, with no rules and no wrapping, so that a line can be found with grep."""
     from rich.cells import cell_len
 
@@ -48,11 +48,11 @@ def metric_name(metric: str) -> str:
     return _METRIC_NAMES.get(metric, metric.replace("_", " "))
 
 
-def say_metrics(metrics: Mapping[str, float]) -> None:
+def echo_metrics(metrics: Mapping[str, float]) -> None:
     width = max(len(metric_name(metric)) for metric in metrics)
     for metric, score in metrics.items():
         notation = ".4f" if 1e-3 < abs(score) < 1e6 or not score else ".4g"
-        say(f"  {metric_name(metric):<{width}}  {score:{notation}}")
+        echo(f"  {metric_name(metric):<{width}}  {score:{notation}}")
 
 
 def _write(line: str, err: bool) -> None:

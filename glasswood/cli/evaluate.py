@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from glasswood.cli.console import device_option, metric_name, say, say_json, say_metrics, say_table
-from glasswood.cli.reading import allow_absent_option, reading_options, say_notes, threshold_option
+from glasswood.cli.console import device_option, echo, echo_json, echo_metrics, echo_table, metric_name
+from glasswood.cli.reading import allow_absent_option, echo_notes, reading_options, threshold_option
 from glasswood.errors import quoted
 
 if TYPE_CHECKING:
@@ -47,11 +47,11 @@ def evaluate(
     rows = read_for_model(data, reading, model.manifest, target, weight, allow_absent=allow_absent)
     report = _measure(model, rows, threshold)
     if as_json:
-        say_notes(rows.name, rows.notes, err=True)
-        say_json(report)
+        echo_notes(rows.name, rows.notes, err=True)
+        echo_json(report)
         return
-    say(f"{model.name}, version {model.version}, on {model.device}: {report['rows']:,} rows of {rows.name}")
-    say_notes(rows.name, rows.notes)
+    echo(f"{model.name}, version {model.version}, on {model.device}: {report['rows']:,} rows of {rows.name}")
+    echo_notes(rows.name, rows.notes)
     _say_report(report)
 
 
@@ -103,20 +103,20 @@ def _by_class(model: "Model", rows: "Labelled", predicted: "np.ndarray") -> list
 def _say_report(report: dict[str, Any]) -> None:
     if report["rows_with_warnings"]:
         count = report["rows_with_warnings"]
-        say(f"Rows with an unseen category or a number far outside the training range: {count:,}")
-    say_metrics(report["metrics"])
+        echo(f"Rows with an unseen category or a number far outside the training range: {count:,}")
+    echo_metrics(report["metrics"])
     if "by_class" in report:
-        say()
+        echo()
         lines = (
             (c["label"], f"{c['rows']:,}", _share(c["precision"]), _share(c["recall"]))
             for c in report["by_class"]
         )
-        say_table(("class", "rows", "precision", "recall"), lines)
+        echo_table(("class", "rows", "precision", "recall"), lines)
     if "thresholds" in report:
-        say()
-        say(f"Thresholds for {quoted(report['positive'])}; the scores above use {report['threshold']:.4g}:")
+        echo()
+        echo(f"Thresholds for {quoted(report['positive'])}; the scores above use {report['threshold']:.4g}:")
         table = report["thresholds"]
-        say_table(
+        echo_table(
             [metric_name(name) for name in table[0]], ([_share(v) for v in line.values()] for line in table)
         )
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from glasswood.cli.console import say, say_json, say_metrics, say_table
+from glasswood.cli.console import echo, echo_json, echo_metrics, echo_table
 from glasswood.errors import ModelError
 from glasswood.store.versions import current_version, identify, list_versions, locate
 
@@ -37,7 +37,7 @@ def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: boo
     facts |= {"bytes": sum(path.stat().st_size for path in folder.iterdir()), "rules": rules(stored)}
     profiles = None if layer is None else node_profiles(stored, layer, nodes or None)
     if as_json:
-        say_json(facts if profiles is None else facts | {"nodes": msgspec.to_builtins(profiles)})
+        echo_json(facts if profiles is None else facts | {"nodes": msgspec.to_builtins(profiles)})
     elif profiles is None:
         _say_model(facts)
     else:
@@ -62,29 +62,29 @@ def _listed(values: list[Any]) -> str:
 
 
 def _say_model(facts: dict[str, Any]) -> None:
-    say(f"{facts['name']}, version {facts['version']}: {facts['task']} of {facts['target'] or 'its target'}")
-    say(f"Trained {facts['created']} on {facts['rows']:,} rows by {facts['estimator']}")
+    echo(f"{facts['name']}, version {facts['version']}: {facts['task']} of {facts['target'] or 'its target'}")
+    echo(f"Trained {facts['created']} on {facts['rows']:,} rows by {facts['estimator']}")
     if facts["versions"]:
         marked = [f"{number}{' (current)' * (number == facts['current'])}" for number in facts["versions"]]
-        say(f"Versions: {', '.join(marked)}")
+        echo(f"Versions: {', '.join(marked)}")
     if facts["classes"]:
-        say(f"Classes: {_listed(facts['classes'])}")
+        echo(f"Classes: {_listed(facts['classes'])}")
     if facts["threshold"] is not None:
-        say(f"Positive class: {facts['positive']}, from a probability of {facts['threshold']:.4g}")
+        echo(f"Positive class: {facts['positive']}, from a probability of {facts['threshold']:.4g}")
     for part in facts["parts"]:
         weight = f", weight {part['weight']:.2f}" * (len(facts["parts"]) > 1)
-        say(f"Model: {part['summary']}, {part['parameters']:,} parameters{weight}")
-    say(f"Nodes by layer: {_listed(facts['layers'])}; {facts['bytes'] / 1e6:.2f} MB on disk")
-    say()
-    say_table(["column", "kind", "missing", "values"], map(_column_row, facts["columns"]))
+        echo(f"Model: {part['summary']}, {part['parameters']:,} parameters{weight}")
+    echo(f"Nodes by layer: {_listed(facts['layers'])}; {facts['bytes'] / 1e6:.2f} MB on disk")
+    echo()
+    echo_table(["column", "kind", "missing", "values"], map(_column_row, facts["columns"]))
     if scores := facts["scores"]:
-        say()
-        say(f"Held-out scores ({scores['method']}, {scores['rows']:,} rows):")
-        say_metrics(scores["metrics"])
+        echo()
+        echo(f"Held-out scores ({scores['method']}, {scores['rows']:,} rows):")
+        echo_metrics(scores["metrics"])
     if facts["rules"]:
-        say()
+        echo()
         for line in facts["rules"]:
-            say(line)
+            echo(line)
 
 
 def _column_row(column: dict[str, Any]) -> list[str]:
@@ -100,6 +100,6 @@ def _say_node(profile: "NodeProfile", classes: list[Any]) -> None:
     else:
         commonest = sorted(zip(profile.class_mix, classes, strict=True), key=lambda pair: -pair[0])[:3]
         outcome = ", ".join(f"{label} {share:.0%}" for share, label in commonest)
-    say(f"Layer {profile.layer}, node {profile.node}: {profile.share:.1%} of the training rows; {outcome}")
+    echo(f"Layer {profile.layer}, node {profile.node}: {profile.share:.1%} of the training rows; {outcome}")
     for mark in profile.columns:
-        say(f"  {mark.text}")
+        echo(f"  {mark.text}")

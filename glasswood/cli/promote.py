@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from glasswood.cli.console import say
+from glasswood.cli.console import echo
 from glasswood.store.versions import locate, set_current
 
 
@@ -20,4 +20,4 @@ def promote(folder: Path, version: int) -> None:
 
     read_model(locate(folder, version))
     set_current(folder, version)
-    say(f"Version {version} of {folder} is now current.")
+    echo(f"Version {version} of {folder} is now current.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from glasswood.cli.console import say
+from glasswood.cli.console import echo
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -77,7 +77,7 @@ def bundled(flags: Sequence[Decorator], argument: str, record: str) -> Decorator
 reading_options = bundled(_FLAGS, "reading", "glasswood.tables:ReadOptions")
 
 
-def say_notes(source: str, notes: Iterable[str], *, err: bool = False) -> None:
+def echo_notes(source: str, notes: Iterable[str], *, err: bool = False) -> None:
     """What the reader detected in a source."""
     for note in notes:
-        say(f"{source}: {note}", err=err)
+        echo(f"{source}: {note}", err=err)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from glasswood.cli.console import device_option, say
-from glasswood.cli.reading import allow_absent_option, reading_options, say_notes, threshold_option
+from glasswood.cli.console import device_option, echo
+from glasswood.cli.reading import allow_absent_option, echo_notes, reading_options, threshold_option
 from glasswood.errors import InputError
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def score(
     job = Job(reading, options, output_format, keep, reasons, allow_absent)
     err = is_stream(out)
     place = f"the cluster {cluster}" if cluster else model.device_note
-    say(f"Scoring {shown(data)} with {model.name}, version {model.version}, on {place}.", err=err)
+    echo(f"Scoring {shown(data)} with {model.name}, version {model.version}, on {place}.", err=err)
     with _cleaning_up_on_sigterm(), _progress() as progress:
         if cluster:
             from glasswood.cluster import cluster_client
@@ -127,7 +127,7 @@ def score(
             tally = score_parts(
                 model, job, parts, shown(data), out, threads=usable_cores(), progress=progress
             )
-    say_notes(shown(data), tally.notes, err=err)
+    echo_notes(shown(data), tally.notes, err=err)
     _say_tally(tally, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
     if tally.errors:
         click.get_current_context().exit(_SOME_ROWS_FAILED)
@@ -154,16 +154,16 @@ def _reference_rows(source: str, model: "Model", reading: "ReadOptions", allow_a
 
 
 def _say_tally(tally: "Tally", out: str, seconds: float, err: bool) -> None:
-    say(f"Wrote {_count(tally.rows, 'row')} to {out} in {seconds:.1f} s.", err=err)
+    echo(f"Wrote {_count(tally.rows, 'row')} to {out} in {seconds:.1f} s.", err=err)
     if tally.escaped:
         cells = _count(tally.escaped, "cell")
-        say(
+        echo(
             f"Escaped {cells} that a spreadsheet would run as a formula (--verbatim turns this off).", err=err
         )
     if tally.warnings:
-        say(f"{_count(tally.warnings, 'row')} with a warning; the first is {tally.first_warning}", err=err)
+        echo(f"{_count(tally.warnings, 'row')} with a warning; the first is {tally.first_warning}", err=err)
     if tally.errors:
-        say(f"{_count(tally.errors, 'row')} with an error; the first is {tally.first_error}", err=True)
+        echo(f"{_count(tally.errors, 'row')} with an error; the first is {tally.first_error}", err=True)
 
 
 def _count(number: int, noun: str) -> str:
@@ -206,6 +206,6 @@ def _progress() -> Iterator[Callable[[int, float | None], None]]:
         nonlocal last
         if time.monotonic() - last >= _LOG_SECONDS:
             last = time.monotonic()
-            say(_count(rows, "row") + ("" if share is None else f", {share:.0%}"), err=True)
+            echo(_count(rows, "row") + ("" if share is None else f", {share:.0%}"), err=True)
 
     yield log

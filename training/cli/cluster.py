@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from glasswood.cli.console import say
+from glasswood.cli.console import echo
 from glasswood.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,5 +28,5 @@ def spread_over(address: str | None, model: str, estimator: "TableEstimator") ->
     from glasswood.cluster import cluster_client
 
     with cluster_client(address) as client, joblib.parallel_config(backend="dask", client=client):
-        say(f"Training on the cluster {address}, with {len(client.nthreads())} workers.")
+        echo(f"Training on the cluster {address}, with {len(client.nthreads())} workers.")
         yield

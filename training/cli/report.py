@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from glasswood.cli.console import device_option, say
-from glasswood.cli.reading import allow_absent_option, reading_options, say_notes
+from glasswood.cli.console import device_option, echo
+from glasswood.cli.reading import allow_absent_option, echo_notes, reading_options
 
 if TYPE_CHECKING:
     from glasswood.tables import ReadOptions
@@ -45,7 +45,7 @@ def report(
     model = load(model_path, device=device)
     check_destination(out, model_path, [data])
     rows = read_for_model(data, reading, model.manifest, target, weight, allow_absent=allow_absent)
-    say_notes(rows.name, rows.notes, err=out == "-")
+    echo_notes(rows.name, rows.notes, err=out == "-")
     write_report(model, evidence_of_file(model, rows), out)
     if out != "-":
-        say(f"Wrote the report on {model.name}, version {model.version}, to {out}.")
+        echo(f"Wrote the report on {model.name}, version {model.version}, to {out}.")

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from glasswood.cli.console import say, say_table
-from glasswood.cli.reading import bundled, say_notes
+from glasswood.cli.console import echo, echo_table
+from glasswood.cli.reading import bundled, echo_notes
 
 if TYPE_CHECKING:
     from training.columns.dataset import Dataset
@@ -37,20 +37,20 @@ _FLAGS = [
 table_options = bundled(_FLAGS, "choices", "training.columns.dataset:Choices")
 
 
-def say_dataset(dataset: "Dataset", *, holds_out: bool) -> None:
+def echo_dataset(dataset: "Dataset", *, holds_out: bool) -> None:
     """`holds_out`: whether the scores will come from some of these rows."""
     from training.columns.leaks import split_warnings
     from training.columns.summary import Line
 
-    say(f"Read {len(dataset.rows):,} rows from {dataset.name}.")
-    say_notes(dataset.name, dataset.notes)
-    say(f"Task: {dataset.statement}")
+    echo(f"Read {len(dataset.rows):,} rows from {dataset.name}.")
+    echo_notes(dataset.name, dataset.notes)
+    echo(f"Task: {dataset.statement}")
     lines = dataset.summary
     if len(lines) > _MOST_LINES:  # in a wide table, plain numbers give way
         lines = [line for line in lines if line.kind != "number" or line.missing]
-    say_table(Line._fields, lines)
+    echo_table(Line._fields, lines)
     if len(lines) < len(dataset.summary):
-        say(f"  and {len(dataset.summary) - len(lines):,} columns of numbers with none missing")
+        echo(f"  and {len(dataset.summary) - len(lines):,} columns of numbers with none missing")
     about_the_split = split_warnings(dataset.columns, dataset.rows) if holds_out else []
     for warning in dataset.warnings + about_the_split:
-        say(f"Warning: {warning}")
+        echo(f"Warning: {warning}")

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from glasswood.cli.console import device_option, say, say_metrics, say_table
-from glasswood.cli.reading import reading_options, say_notes
+from glasswood.cli.console import device_option, echo, echo_metrics, echo_table
+from glasswood.cli.reading import echo_notes, reading_options
 from glasswood.errors import InputError
 from glasswood.evaluate.metric_names import AIMS
 from glasswood.store.versions import check_writable, list_versions, set_current
 from training.cli.cluster import spread_over
 from training.cli.stopping import stopping
-from training.cli.table import say_dataset, table_options
+from training.cli.table import echo_dataset, table_options
 from training.families import MODEL_NAMES, make_estimator, parse_settings
 
 if TYPE_CHECKING:
@@ -116,11 +116,11 @@ def train(
     until_the_end(stopping())
     dataset = read_dataset(data, reading, choices)
     estimator = make_estimator(model, dataset.task, settings, device=device, random_state=seed, verbose=True)
-    say_dataset(dataset, holds_out=valid is None)
+    echo_dataset(dataset, holds_out=valid is None)
     valid_rows = None
     if valid is not None:
         valid_rows, notes = dataset.read_more(valid, reading)
-        say_notes(valid, notes)
+        echo_notes(valid, notes)
     until_the_end(stopping(estimator.put_off_stop))
     with spread_over(cluster, model, estimator):
         assessment = fit_and_assess(
@@ -150,7 +150,7 @@ def train(
         _say_standings(estimator)
     _say_outcome(model, estimator, dataset, assessment)
     state = "now current" if promote else f"not current until `glasswood promote {out} {version.name}`"
-    say(f"Saved version {version.name} in {out}; it is {state}.")
+    echo(f"Saved version {version.name} in {out}; it is {state}.")
     if report is not None:
         _write_report(report, version, dataset, assessment, valid)
 
@@ -172,29 +172,29 @@ def _write_report(
 
     model = load(version, device="cpu")
     write_report(model, evidence_of_training(model, dataset, assessment, valid), report)
-    say(f"Wrote the report to {report}.")
+    echo(f"Wrote the report to {report}.")
 
 
 def _say_standings(auto: Any) -> None:
     from training.auto.leaderboard import headings
 
     if auto.leaderboard_:
-        say("Scores on validation rows, which also did the choosing:")
-        say_table(headings(auto.leaderboard_), [standing.cells() for standing in auto.leaderboard_])
+        echo("Scores on validation rows, which also did the choosing:")
+        echo_table(headings(auto.leaderboard_), [standing.cells() for standing in auto.leaderboard_])
 
 
 def _say_outcome(
     model: str, estimator: "TableEstimator", dataset: "Dataset", assessment: "Assessment"
 ) -> None:
     for note in estimator.notes_:
-        say(note)
+        echo(note)
     parts = " + ".join(part.summary() for _, part in estimator.parts_)
-    say(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
+    echo(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
     if assessment.positive is not None:
         label = dataset.classes[assessment.positive]
-        say(f"The positive class is {label!r}, from a probability of {assessment.threshold:.4g}.")
+        echo(f"The positive class is {label!r}, from a probability of {assessment.threshold:.4g}.")
     if (scores := assessment.scores) is None:
-        say(f"{assessment.why_no_scores}, so there are no scores.")
+        echo(f"{assessment.why_no_scores}, so there are no scores.")
     else:
-        say(f"Held-out scores ({scores.method}, {scores.rows:,} rows):")
-        say_metrics(scores.metrics)
+        echo(f"Held-out scores ({scores.method}, {scores.rows:,} rows):")
+        echo_metrics(scores.metrics)
