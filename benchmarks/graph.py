@@ -113,7 +113,7 @@ def main() -> None:
             f"portable {size}": partial(in_slices, portable, "features", coded, size) for size in SLICES
         }
         calls["served"] = partial(model.run, coded)
-        calls["layers"] = partial(model.run, coded, model.options(explain=["layers"]).run)
+        calls["layers"] = partial(model.run, coded, model.options(explain=["layers"]).batch_key)
         timings = median_seconds(calls, clock=time.thread_time)
         taken = {call: 1e6 * seconds / len(coded) for call, seconds in timings.items()}
         by_torch, by_file = (

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from glasswood.cli.console import device_option, echo, echo_json, echo_metrics, echo_table, metric_name
-from glasswood.cli.reading import allow_absent_option, echo_notes, reading_options, threshold_option
+from glasswood.cli.options import allow_absent_option, threshold_option
+from glasswood.cli.reading import echo_notes, reading_options
 from glasswood.errors import quoted
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def evaluate(
         return
     echo(f"{model.name}, version {model.version}, on {model.device}: {report['rows']:,} rows of {rows.name}")
     echo_notes(rows.name, rows.notes)
-    _say_report(report)
+    _echo_report(report)
 
 
 def _measure(model: "Model", rows: "Labelled", threshold: float | None) -> dict[str, Any]:
@@ -100,7 +101,7 @@ def _by_class(model: "Model", rows: "Labelled", predicted: "np.ndarray") -> list
     ]
 
 
-def _say_report(report: dict[str, Any]) -> None:
+def _echo_report(report: dict[str, Any]) -> None:
     if report["rows_with_warnings"]:
         count = report["rows_with_warnings"]
         echo(f"Rows with an unseen category or a number far outside the training range: {count:,}")

@@ -39,10 +39,10 @@ def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: boo
     if as_json:
         echo_json(facts if profiles is None else facts | {"nodes": msgspec.to_builtins(profiles)})
     elif profiles is None:
-        _say_model(facts)
+        _echo_model(facts)
     else:
         for profile in profiles:
-            _say_node(profile, facts["classes"])
+            _echo_node(profile, facts["classes"])
 
 
 def _versions(folder: Path, version: int) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def _listed(values: list[Any]) -> str:
     return ", ".join(map(str, values[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
 
 
-def _say_model(facts: dict[str, Any]) -> None:
+def _echo_model(facts: dict[str, Any]) -> None:
     echo(f"{facts['name']}, version {facts['version']}: {facts['task']} of {facts['target'] or 'its target'}")
     echo(f"Trained {facts['created']} on {facts['rows']:,} rows by {facts['estimator']}")
     if facts["versions"]:
@@ -94,7 +94,7 @@ def _column_row(column: dict[str, Any]) -> list[str]:
     return [column["name"], column["kind"], f"{column['missing']:.1%}", values]
 
 
-def _say_node(profile: "NodeProfile", classes: list[Any]) -> None:
+def _echo_node(profile: "NodeProfile", classes: list[Any]) -> None:
     if profile.class_mix is None:
         outcome = f"mean {profile.mean:.6g}"
     else:

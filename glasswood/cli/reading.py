@@ -45,13 +45,6 @@ _FLAGS = [
     click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first with the columns]"),
 ]
 
-threshold_option = click.option(
-    "--threshold", type=float, metavar="P", help="With two classes, overrides the model's threshold."
-)
-allow_absent_option = click.option(
-    "--allow-absent", is_flag=True, help="Treat a column that the data lacks as missing, instead of stopping."
-)
-
 
 def bundled(flags: Sequence[Decorator], argument: str, record: str) -> Decorator:
     """Adds `flags` to a command, which receives them as one `argument`.

@@ -10,7 +10,6 @@ import numpy as np
 
 from glasswood.backends.onnx.compiler import Detail, serving_graph
 from glasswood.backends.onnx.devices import Device, Placement
-from glasswood.backends.onnx.layers import TOP_NODES
 from glasswood.backends.onnx.sessions import Outputs, Runner
 from glasswood.columns.coded import Coded
 from glasswood.columns.coder import Coder
@@ -19,12 +18,20 @@ from glasswood.explain.contributions import Contributions, Explainer, runs_per_r
 from glasswood.explain.nodes import NodeProfile, node_profiles
 from glasswood.explain.references import synthetic_rows
 from glasswood.explain.warnings import Warner
-from glasswood.predict.options import DEFAULT_EFFORT, OnError, Options, Run, checked_options
+from glasswood.predict.checks import checked_options
+from glasswood.predict.options import (
+    DEFAULT_EFFORT,
+    DEFAULT_TOP_NODES,
+    BatchKey,
+    OnError,
+    Options,
+    RequestOptions,
+)
 from glasswood.predict.result import Layers, Result, Scores
 from glasswood.store.stored import StoredModel, read_model
 from glasswood.store.versions import identify, locate
 
-_PLAIN = Run("answer", -1)
+_PLAIN = BatchKey("answer", -1)
 
 
 def load(
@@ -88,7 +95,7 @@ class Model:
         data: Any,
         *,
         explain: Iterable[str] = (),
-        top_nodes: int = TOP_NODES,
+        top_nodes: int = DEFAULT_TOP_NODES,
         threshold: float | None = None,
         explained_class: object = None,
         allow_absent: bool = False,
@@ -122,27 +129,15 @@ class Model:
         """What the training rows at these nodes, or all, of a layer were like. The first layer is 1."""
         return node_profiles(self.stored, layer, nodes)
 
-    def options(
-        self,
-        *,
-        explain: Iterable[str] = (),
-        top_nodes: int = TOP_NODES,
-        threshold: float | None = None,
-        explained_class: object = None,
-        on_error: OnError = "fail",
-        effort: int = DEFAULT_EFFORT,
-        reference: Coded | None = None,
-    ) -> Options:
-        """`predict`'s options, checked, so that a bad one fails before any row is run."""
+    def options(self, *, reference: Coded | None = None, **asked: Any) -> Options:
+        """Checks the fields of `RequestOptions`, so that a bad one fails before any row is run."""
         try:
             if reference is not None:
                 reference.raise_first()
         except InputError as error:
             raise InputError(f"reference {error}", error.details) from None
         rows = None if reference is None else reference.features
-        options = checked_options(
-            self.manifest, explain, top_nodes, threshold, explained_class, on_error, effort, rows
-        )
+        options = checked_options(self.manifest, RequestOptions(**asked), rows)
         if "scores" in options.explain:  # a part that has none says so even for no rows
             nothing = np.empty((0, len(self.stored.features)), np.float32)
             self.stored.blend.scores(self.stored.features, nothing, np.empty(0, np.int64))
@@ -151,7 +146,7 @@ class Model:
     def predict_coded(self, coded: Coded, options: Options) -> Result:
         if options.on_error == "fail":
             coded.raise_first()
-        return self.result(coded, self.run(coded.features, options.run), options)
+        return self.result(coded, self.run(coded.features, options.batch_key), options)
 
     def warm(self, detail: Detail) -> None:
         """Compile this graph now, rather than on first use."""
@@ -161,11 +156,11 @@ class Model:
                 runner.run(np.zeros((1, len(self.stored.features)), np.float32), 0)
                 self._runners[detail] = runner
 
-    def run(self, features: np.ndarray, run: Run = _PLAIN) -> Outputs:
+    def run(self, features: np.ndarray, key: BatchKey = _PLAIN) -> Outputs:
         """The graph's outputs. Rows may come from several callers: slice each array to part them again."""
-        if run.detail not in self._runners:
-            self.warm(run.detail)
-        return self._runners[run.detail].run(features, run.explained)
+        if key.detail not in self._runners:
+            self.warm(key.detail)
+        return self._runners[key.detail].run(features, key.explained)
 
     def runs_per_row(self, options: Options) -> int:
         """How many rows the graph must answer for each one asked about."""

@@ -1,37 +1,89 @@
-"""What a caller asks of a prediction, checked against the model."""
+"""What a caller can ask of a prediction. `--help` reads this, so it must not import NumPy.
 
-from collections.abc import Iterable
+`RequestOptions` is the one declaration. The JSON body, the query string, the OpenAPI document and the
+commands' flags are derived from its fields; a field with a `flag` in its `extra` is a flag of `score`.
+"""
+
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, get_args
 
-import numpy as np
+import msgspec
+from msgspec import Meta
 
-from glasswood.backends.onnx.compiler import Detail
-from glasswood.backends.onnx.layers import TOP_NODES
-from glasswood.errors import InputError, nearest_hint, quoted
-from glasswood.predict.classes import find_class
-from glasswood.store.manifest import Manifest
+if TYPE_CHECKING:
+    import numpy as np
 
-Explanation = Literal["layers", "path", "contributions", "scores"]
+    from glasswood.backends.onnx.compiler import Detail
+
+Explanation = Literal["layers", "contributions", "scores", "path"]
 EXPLANATIONS: tuple[Explanation, ...] = get_args(Explanation)
 OnError = Literal["fail", "row"]
 
+DEFAULT_TOP_NODES = 3
 DEFAULT_EFFORT = 32
 MOST_EFFORT = 4096
 MOST_REFERENCE_ROWS = 1000
 
+# Limits in `extra_json_schema` are published, and left to `checked_options`, whose errors name the option.
+Explanations = Annotated[
+    tuple[Annotated[str, Meta(extra_json_schema={"enum": list(EXPLANATIONS)})], ...],
+    Meta(description="Which explanations to add.", extra={"flag": {"choices": EXPLANATIONS}}),
+]
 
-class Run(NamedTuple):
+
+class RequestOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """As the caller gave them. A misspelt one is refused, since ignoring it would change the answer."""
+
+    explain: Explanations = ()
+    top_nodes: Annotated[
+        int,
+        Meta(
+            description="How many nodes of each layer to give; 0 for every node with membership.",
+            lt=10**9,
+            extra_json_schema={"minimum": 0},
+        ),
+    ] = DEFAULT_TOP_NODES
+    threshold: Annotated[
+        Annotated[float, Meta(extra_json_schema={"minimum": 0, "maximum": 1})] | None,
+        Meta(
+            description="With two classes, overrides the model's threshold.",
+            extra={"flag": {"type": float, "metavar": "P"}},
+        ),
+    ] = None
+    explained_class: Annotated[
+        bool | int | float | str | None,
+        Meta(
+            description="The class to explain. By default the positive class of two, else each row's label.",
+            extra={"flag": {"metavar": "LABEL"}},
+        ),
+    ] = msgspec.field(default=None, name="class")
+    allow_absent: Annotated[
+        bool,
+        Meta(description="Treat a column that the data lacks as missing.", extra={"flag": {"is_flag": True}}),
+    ] = False
+    on_error: Annotated[
+        OnError, Meta(description="With `row`, a bad row gets an error of its own and the rest are answered.")
+    ] = "fail"
+    effort: Annotated[
+        int,
+        Meta(
+            description="How many walks the contributions average.",
+            extra_json_schema={"minimum": 2, "maximum": MOST_EFFORT},
+            extra={"flag": {"type": int, "metavar": "N"}},
+        ),
+    ] = DEFAULT_EFFORT
+
+
+class BatchKey(NamedTuple):
     """Rows of one model can share a run of the graph if they share this."""
 
-    detail: Detail
+    detail: "Detail"
     explained: int
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Options:
-    """Made by `Model.options`, and may be kept for many calls."""
+    """A request's options, checked against a model by `Model.options`. May be kept for many calls."""
 
     explain: frozenset[str]
     top_nodes: int
@@ -40,54 +92,6 @@ class Options:
     """The place of the explained class; -1 for each row's label; 0 for a regression."""
     on_error: OnError
     effort: int
-    reference: np.ndarray | None
+    reference: "np.ndarray | None"
     """Coded rows, or None for the model's own."""
-    run: Run
-
-
-def checked_options(
-    manifest: Manifest,
-    explain: Iterable[str],
-    top_nodes: int,
-    threshold: float | None,
-    explained_class: object,
-    on_error: OnError,
-    effort: int,
-    reference: np.ndarray | None,
-) -> Options:
-    kinds = frozenset([explain] if isinstance(explain, str) else explain)
-    for kind in kinds.difference(EXPLANATIONS):
-        hint = nearest_hint(str(kind), EXPLANATIONS)
-        raise _bad("explain", f"takes {', '.join(EXPLANATIONS)}, not {quoted(kind)}{hint}")
-    if not isinstance(top_nodes, Integral) or top_nodes < 0:
-        raise _bad("top_nodes", f"must be a whole number, 0 for all, got {quoted(top_nodes)}")
-    if on_error not in get_args(OnError):
-        raise _bad("on_error", f"must be 'fail' or 'row', got {quoted(on_error)}")
-    if not isinstance(effort, Integral) or not 2 <= effort <= MOST_EFFORT:
-        raise _bad("effort", f"must be a whole number from 2 to {MOST_EFFORT}, got {quoted(effort)}")
-    if reference is not None and not 1 <= len(reference) <= MOST_REFERENCE_ROWS:
-        raise _bad("reference", f"must have 1 to {MOST_REFERENCE_ROWS} rows, got {len(reference)}")
-    if threshold is not None:
-        if manifest.positive is None:
-            raise _bad("threshold", "applies only to a model of two classes")
-        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise _bad("threshold", f"must be from 0 to 1, got {quoted(threshold)}")
-
-    if manifest.task == "regression":
-        if explained_class is not None:
-            raise _bad("class", "does not apply to a regression")
-        explained = 0
-    elif explained_class is not None:
-        explained = find_class(manifest.classes, explained_class)
-    else:
-        explained = -1 if manifest.positive is None else manifest.positive
-    if "layers" in kinds:
-        run = Run("top_nodes" if 1 <= top_nodes <= TOP_NODES else "all_nodes", explained)
-    else:
-        run = Run("answer", -1)
-    threshold = manifest.threshold if threshold is None else float(threshold)
-    return Options(kinds, int(top_nodes), threshold, explained, on_error, int(effort), reference, run)
-
-
-def _bad(option: str, complaint: str) -> InputError:
-    return InputError(f"{option} {complaint}", [{"code": "bad_option", "option": option}])
+    batch_key: BatchKey

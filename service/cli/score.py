@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from glasswood.cli.console import device_option, echo
-from glasswood.cli.reading import allow_absent_option, echo_notes, reading_options, threshold_option
+from glasswood.cli.options import request_options
+from glasswood.cli.reading import echo_notes, reading_options
 from glasswood.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,12 +39,7 @@ _LOG_SECONDS = 30
 @click.option(
     "--keep", multiple=True, metavar="COL", help="Copy this column to the output. Repeatable; '*' is all."
 )
-@click.option(
-    "--explain",
-    multiple=True,
-    type=click.Choice(["layers", "contributions", "scores", "path"]),
-    help="Add this explanation's columns. Repeatable.",
-)
+@request_options
 @click.option(
     "--reasons",
     type=click.IntRange(min=0),
@@ -52,11 +48,7 @@ _LOG_SECONDS = 30
     metavar="N",
     help="How many contributions to name, strongest first; 0 gives every column's.",
 )
-@click.option("--class", "explained_class", metavar="LABEL", help="The class to explain.")
 @click.option("--reference", metavar="FILE", help="Rows that contributions start from.")
-@click.option("--effort", type=int, metavar="N", help="How many walks contributions average.")
-@threshold_option
-@allow_absent_option
 @click.option("--verbatim", is_flag=True, help="In CSV, do not escape text that a spreadsheet would run.")
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, or local. --out is then a folder.")
 @device_option
@@ -67,17 +59,13 @@ def score(
     out: str,
     extension: str | None,
     keep: tuple[str, ...],
-    explain: tuple[str, ...],
     reasons: int,
-    explained_class: str | None,
     reference: str | None,
-    effort: int | None,
-    threshold: float | None,
-    allow_absent: bool,
     verbatim: bool,
     cluster: str | None,
     device: Any,
     reading: "ReadOptions",
+    **asked: Any,
 ) -> None:
     """Write one row of predictions for each row of DATA: a file, a folder, a URL, or - for standard input.
 
@@ -85,13 +73,13 @@ def score(
     """
     from glasswood.backends.onnx.cpu import usable_cores
     from glasswood.predict.model import load
-    from glasswood.predict.options import DEFAULT_EFFORT
     from glasswood.tables.output import is_stream, refuse_overlap
     from glasswood.tables.sources import list_parts, shown
     from service.scoring.job import Job, score_parts
 
     started = time.monotonic()
-    if "contributions" not in explain and (reference, effort) != (None, None):
+    allow_absent = asked["allow_absent"]
+    if "contributions" not in asked["explain"] and (reference, asked["effort"]) != (None, None):
         raise InputError("--reference and --effort apply only to --explain contributions")
     if cluster and (data == "-" or is_stream(out)):
         raise InputError("--cluster reads files and writes a folder, not standard input or output")
@@ -102,12 +90,9 @@ def score(
         refuse_overlap(out, reference, list_parts(reference))
     model = load(model_path, device="cpu" if cluster else device, threads=1)
     options = model.options(
-        explain=explain,
+        **{name: value for name, value in asked.items() if value is not None},
         top_nodes=1,
-        threshold=threshold,
-        explained_class=explained_class,
         on_error="row",
-        effort=DEFAULT_EFFORT if effort is None else effort,
         reference=None if reference is None else _reference_rows(reference, model, reading, allow_absent),
     )
     job = Job(reading, options, output_format, keep, reasons, allow_absent)
@@ -128,7 +113,7 @@ def score(
                 model, job, parts, shown(data), out, threads=usable_cores(), progress=progress
             )
     echo_notes(shown(data), tally.notes, err=err)
-    _say_tally(tally, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
+    _echo_tally(tally, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
     if tally.errors:
         click.get_current_context().exit(_SOME_ROWS_FAILED)
 
@@ -153,7 +138,7 @@ def _reference_rows(source: str, model: "Model", reading: "ReadOptions", allow_a
         return code_batch(table.read_all(), model.coder, allow_absent=allow_absent)
 
 
-def _say_tally(tally: "Tally", out: str, seconds: float, err: bool) -> None:
+def _echo_tally(tally: "Tally", out: str, seconds: float, err: bool) -> None:
     echo(f"Wrote {_count(tally.rows, 'row')} to {out} in {seconds:.1f} s.", err=err)
     if tally.escaped:
         cells = _count(tally.escaped, "cell")

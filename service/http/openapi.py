@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from glasswood.describe import example_row
@@ -19,6 +18,7 @@ from service.http.gate import HEALTH_PATHS
 from service.http.routes.common import EVERY_REFUSAL, refusals
 from service.http.routes.predict import ARROW, TABLE_TYPES
 from service.oip import schemas as oip
+from service.predict.request import PredictRequest, TableRequest
 
 _REFERENCE = "#/components/schemas/{name}"
 _BYTES = {"schema": {"type": "string", "format": "binary"}}
@@ -76,11 +76,11 @@ def _document(app: FastAPI, catalog: Catalog, needs_key: bool) -> Json:
 
 
 def _predict_paths(rows: Mapping[str, Json]) -> Json:
-    fields = schemas.TableOptions.model_json_schema()["properties"]
+    fields = msgspec.json.schema(TableRequest)["$defs"]["TableRequest"]["properties"]
     query = [{"name": name, "in": "query", **_as_parameter(schema)} for name, schema in fields.items()]
 
     def operation(name: str, examples: Json, parameters: list[Json]) -> Json:
-        request = {"schema": _reference(schemas.PredictRequest), "examples": examples}
+        request = {"schema": _reference(PredictRequest), "examples": examples}
         content = {"application/json": request} | dict.fromkeys(TABLE_TYPES, _BYTES)
         answers = {"application/json": {"schema": _reference(schemas.PredictResponse)}, ARROW: _BYTES}
         return _post(name, "predict", _PREDICT, parameters + query, content, answers)
@@ -140,16 +140,18 @@ def _in_path(name: str) -> Json:
     return {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
 
 
-def _reference(shape: type[BaseModel]) -> Json:
+def _reference(shape: type) -> Json:
     return {"$ref": _REFERENCE.format(name=shape.__name__)}
 
 
 def _components() -> Json:
-    shapes = schemas.PredictRequest, schemas.PredictResponse, oip.InferenceRequest, oip.InferenceResponse
+    shapes = schemas.PredictResponse, oip.InferenceRequest, oip.InferenceResponse
     _, found = models_json_schema(
         [(shape, "validation") for shape in shapes], ref_template=_REFERENCE.format(name="{model}")
     )
-    _, structures = msgspec.json.schema_components([Route, NodeProfile], ref_template=_REFERENCE)
+    _, structures = msgspec.json.schema_components(
+        [PredictRequest, Route, NodeProfile], ref_template=_REFERENCE
+    )
     return found["$defs"] | structures
 
 

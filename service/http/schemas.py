@@ -2,13 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
-
-from glasswood.backends.onnx.layers import TOP_NODES
-from glasswood.predict.options import DEFAULT_EFFORT, MOST_EFFORT, MOST_REFERENCE_ROWS, Explanation, OnError
+from pydantic import BaseModel, ConfigDict, WithJsonSchema
 
 Label = bool | int | float | str
-Row = dict[str, Any] | list[Any]
 
 # These two are msgspec's structures, whose schemas are added beside pydantic's.
 Route = Annotated[Any, WithJsonSchema({"x-structure": "Route"})]
@@ -17,47 +13,6 @@ NodeProfile = Annotated[Any, WithJsonSchema({"x-structure": "NodeProfile"})]
 
 class Shape(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-
-class PredictOptions(Shape):
-    model: str | None = None
-    """Needed if the server has several models and no default."""
-    version: int | None = Field(None, ge=0, lt=10**9)
-    """Pins a version; by default, the current one."""
-    explain: list[Explanation] = ["layers"]
-    """Empty for none."""
-    top_nodes: int = Field(TOP_NODES, ge=0, lt=10**9)
-    """How many nodes of each layer to give; 0 for every node with membership."""
-    threshold: float | None = Field(None, ge=0, le=1)
-    """With two classes, overrides the model's."""
-    explained_class: Label | None = Field(None, alias="class")
-    """The class to explain. By default the positive class of two, else each row's label."""
-    allow_absent: bool = False
-    """Treat a column that is not given as missing."""
-    on_error: OnError = "fail"
-    """With `row`, a bad row gets an error of its own and the others are answered."""
-    effort: int = Field(DEFAULT_EFFORT, ge=2, le=MOST_EFFORT)
-    """How many walks the contributions average."""
-
-
-class PredictRequest(PredictOptions):
-    rows: list[Row]
-    """Objects of cells by column name, or arrays in the order of `columns`."""
-    columns: list[str] | None = None
-    """Names for rows that are arrays; by default, the model's columns."""
-    reference: list[Row] | None = Field(None, min_length=1, max_length=MOST_REFERENCE_ROWS)
-    """Rows, shaped like `rows`, that the contributions start from."""
-
-
-class TableOptions(PredictOptions):
-    columns: str | None = None
-    """For CSV without a header: the names, with commas."""
-    separator: str | None = None
-    """For CSV; by default it is detected, as are the rest."""
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    thousands: Literal[",", ".", "'", " "] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
 
 
 class ErrorDetail(BaseModel):

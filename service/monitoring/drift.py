@@ -12,7 +12,7 @@ import numpy as np
 
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.predict.model import Model
-from glasswood.predict.options import Run
+from glasswood.predict.options import BatchKey
 from glasswood.store.manifest import FeatureProfile
 
 SAMPLE_ROWS = 1000
@@ -112,7 +112,7 @@ class DriftWatch:
     def count(self, rows: np.ndarray) -> np.ndarray:
         """Runs the model, so call it on a thread."""
         counts = [bins.count(values) for bins, values in zip(self._features, rows.T, strict=True)]
-        outputs = self._model.run(rows, Run("all_nodes", 0))
+        outputs = self._model.run(rows, BatchKey("all_nodes", 0))
         occupied = self._model.stored.blend.most_occupied
         for layer, (bins, held) in enumerate(zip(self._bin_of_node, occupied, strict=True)):
             nodes, membership = outputs["nodes"][:, layer, :held], outputs["membership"][:, layer, :held]

@@ -16,18 +16,18 @@ import numpy as np
 from glasswood.backends.onnx.compiler import Detail
 from glasswood.backends.onnx.sessions import Outputs
 from glasswood.predict.model import Model
-from glasswood.predict.options import Run
+from glasswood.predict.options import BatchKey
 from service.monitoring.meters import ModelMeters
 
 MOST_BATCH_ROWS = 512
 _LONGEST_PAUSE = 0.002
-_PAUSE_PER_JOB = 5e-5  # less than the event loop spends on a request anyway
+_PAUSE_PER_REQUEST = 5e-5  # less than the event loop spends on a request anyway
 _TIMED_ROWS = 32
 
 _threads = ThreadPoolExecutor(4, thread_name_prefix="glasswood-batch")
 
 
-class _Job(NamedTuple):
+class _Request(NamedTuple):
     features: np.ndarray
     outputs: asyncio.Future[Outputs]
     queued: float
@@ -38,66 +38,70 @@ class Batcher:
 
     def __init__(self, model: Model, meters: ModelMeters) -> None:
         self._model, self._meters = model, meters
-        self._waiting: dict[Run, deque[_Job]] = {}
+        self._waiting: dict[BatchKey, deque[_Request]] = {}
         self._busy = False
         self._row_seconds = {detail: _row_seconds(model, detail) for detail in get_args(Detail)}
 
-    def run(self, features: np.ndarray, run: Run) -> asyncio.Future[Outputs]:
+    def run(self, features: np.ndarray, key: BatchKey) -> asyncio.Future[Outputs]:
         """The graph's outputs for these rows. Cancel it, and they are not run."""
         loop = asyncio.get_running_loop()
-        job = _Job(features, loop.create_future(), perf_counter())
-        self._waiting.setdefault(run, deque()).append(job)
+        request = _Request(features, loop.create_future(), perf_counter())
+        self._waiting.setdefault(key, deque()).append(request)
         if not self._busy:
             self._busy = True
             loop.call_soon(self._start)
-        return job.outputs
+        return request.outputs
 
     def _start(self) -> None:
         """Runs batches here while they are quick, which spares them the wait for a thread."""
         spare_seconds = _LONGEST_PAUSE
         while self._waiting:
-            run, jobs = self._take()
-            if not jobs:
+            key, requests = self._take()
+            if not requests:
                 continue
             started = perf_counter()
             try:
-                features = jobs[0].features if len(jobs) == 1 else np.concatenate([j.features for j in jobs])
+                features = (
+                    requests[0].features
+                    if len(requests) == 1
+                    else np.concatenate([one.features for one in requests])
+                )
                 spare_seconds += (
-                    len(jobs) * _PAUSE_PER_JOB - max(len(features), 1) * self._row_seconds[run.detail]
+                    len(requests) * _PAUSE_PER_REQUEST - max(len(features), 1) * self._row_seconds[key.detail]
                 )
                 if spare_seconds < 0:
-                    running = asyncio.wrap_future(_threads.submit(self._model.run, features, run))
-                    running.add_done_callback(partial(self._finish, jobs, started))
+                    running = asyncio.wrap_future(_threads.submit(self._model.run, features, key))
+                    running.add_done_callback(partial(self._finish, requests, started))
                     return
-                self._deliver(jobs, started, self._model.run(features, run))
+                self._deliver(requests, started, self._model.run(features, key))
             except Exception as error:
-                _fail(jobs, error)
+                _fail(requests, error)
         self._busy = False
 
-    def _finish(self, jobs: list[_Job], started: float, running: asyncio.Future[Outputs]) -> None:
+    def _finish(self, requests: list[_Request], started: float, running: asyncio.Future[Outputs]) -> None:
         try:
-            self._deliver(jobs, started, running.result())
+            self._deliver(requests, started, running.result())
         except Exception as error:
-            _fail(jobs, error)
+            _fail(requests, error)
         self._start()
 
-    def _take(self) -> tuple[Run, list[_Job]]:
-        """The oldest jobs of the kind of run whose turn it is."""
-        run = next(iter(self._waiting))
-        waiting, jobs, rows = self._waiting.pop(run), list[_Job](), 0
-        while waiting and (not jobs or rows + len(waiting[0].features) <= MOST_BATCH_ROWS):
-            job = waiting.popleft()
-            if not job.outputs.cancelled():
-                jobs.append(job)
-                rows += len(job.features)
+    def _take(self) -> tuple[BatchKey, list[_Request]]:
+        """The oldest requests of the key whose turn it is."""
+        key = next(iter(self._waiting))
+        waiting, requests, rows = self._waiting.pop(key), list[_Request](), 0
+        while waiting and (not requests or rows + len(waiting[0].features) <= MOST_BATCH_ROWS):
+            request = waiting.popleft()
+            if not request.outputs.cancelled():
+                requests.append(request)
+                rows += len(request.features)
         if waiting:
-            self._waiting[run] = waiting
-        return run, jobs
+            self._waiting[key] = waiting
+        return key, requests
 
-    def _deliver(self, jobs: list[_Job], started: float, outputs: Outputs) -> None:
+    def _deliver(self, requests: list[_Request], started: float, outputs: Outputs) -> None:
         self._meters.run.observe(perf_counter() - started)
         stop = 0
-        for features, future, queued in jobs:
+        for features, future, queued in requests:
             start, stop = stop, stop + len(features)
             self._meters.queue.observe(started - queued)
             if not future.cancelled():
@@ -105,10 +109,10 @@ class Batcher:
         self._meters.batch_rows.observe(stop)
 
 
-def _fail(jobs: list[_Job], error: Exception) -> None:
-    for job in jobs:
-        if not job.outputs.done():
-            job.outputs.set_exception(error)
+def _fail(requests: list[_Request], error: Exception) -> None:
+    for request in requests:
+        if not request.outputs.done():
+            request.outputs.set_exception(error)
 
 
 def _row_seconds(model: Model, detail: Detail) -> float:
@@ -120,6 +124,6 @@ def _row_seconds(model: Model, detail: Detail) -> float:
     timings = []
     for _ in range(3):
         started = perf_counter()
-        model.run(features, Run(detail, 0))
+        model.run(features, BatchKey(detail, 0))
         timings.append(perf_counter() - started)
     return min(timings) / _TIMED_ROWS

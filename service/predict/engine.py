@@ -71,7 +71,7 @@ class Engine:
         if len(features) <= plan.small_rows:
             if options.on_error == "fail":
                 coded.raise_first()
-            outputs = await served.batcher.run(features, options.run)
+            outputs = await served.batcher.run(features, options.batch_key)
             started = perf_counter()
             pieces = [writer.piece(served.model.result(coded, outputs, options), options, 0)]
             meters.encode.observe(perf_counter() - started)

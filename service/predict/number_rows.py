@@ -13,10 +13,10 @@ from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import NumberColumn
 from glasswood.predict.model import Model
 from service.predict.json_input import MISFITS
-from service.predict.request import Asked
+from service.predict.request import HttpOptions
 
 
-class Envelope(Asked, kw_only=True):
+class Envelope(HttpOptions, kw_only=True):
     """The options, with the rows not yet read."""
 
     rows: msgspec.Raw

@@ -1,12 +1,12 @@
 """A request's options, checked against a model, with what they cost."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 from glasswood.columns.coded import Coded
 from glasswood.predict.model import Model
-from glasswood.predict.options import Options
+from glasswood.predict.options import EXPLANATIONS, Options, RequestOptions
 from service.costs import rows_at_once, values_per_row
-from service.predict.request import Asked
 
 SMALL_CELLS = 8192
 """Up to this many values, in or out, are handled on the event loop."""
@@ -16,6 +16,8 @@ _SLICE_ROWS = 4096
 _SLICE_RUNS = 1 << 15
 _SLICE_VALUES = 1 << 17
 _MOST_KEPT = 64
+_FIELDS = RequestOptions.__struct_fields__
+_values = attrgetter(*_FIELDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +35,15 @@ class Planner:
         self._model = model
         self._kept: dict[object, Plan] = {}
 
-    def plan(self, asked: Asked, reference: Coded | None = None) -> Plan:
-        if reference is not None or asked.explained_class is not None:
+    def plan(self, asked: RequestOptions, reference: Coded | None = None) -> Plan:
+        # A class is no key, since True equals 1. Nor is a long list, which would be kept.
+        if (
+            reference is not None
+            or asked.explained_class is not None
+            or len(asked.explain) > len(EXPLANATIONS)
+        ):
             return self._made(asked, reference)
-        key = frozenset(asked.explain), asked.top_nodes, asked.threshold, asked.on_error, asked.effort
+        key = _values(asked)
         plan = self._kept.get(key)
         if plan is None:
             if len(self._kept) >= _MOST_KEPT:
@@ -44,17 +51,9 @@ class Planner:
             plan = self._kept[key] = self._made(asked, None)
         return plan
 
-    def _made(self, asked: Asked, reference: Coded | None) -> Plan:
+    def _made(self, asked: RequestOptions, reference: Coded | None) -> Plan:
         model = self._model
-        options = model.options(
-            explain=asked.explain,
-            top_nodes=asked.top_nodes,
-            threshold=asked.threshold,
-            explained_class=asked.explained_class,
-            on_error=asked.on_error,
-            effort=asked.effort,
-            reference=reference,
-        )
+        options = model.options(reference=reference, **dict(zip(_FIELDS, _values(asked), strict=True)))
         is_quick = options.explain <= {"layers"}
         small_rows = min(_SMALL_ROWS, SMALL_CELLS // values_per_row(model, options)) if is_quick else 0
         slice_rows = min(_SLICE_ROWS, rows_at_once(model, options, _SLICE_RUNS, _SLICE_VALUES))

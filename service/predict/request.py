@@ -5,70 +5,75 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import msgspec
+from msgspec import Meta
 
-from glasswood.backends.onnx.layers import TOP_NODES
 from glasswood.columns.cells import DateOrder
-from glasswood.predict.options import DEFAULT_EFFORT, OnError
+from glasswood.predict.options import MOST_REFERENCE_ROWS, Explanations, RequestOptions
 from service.predict.json_input import converted, parse_within_bounds
 from service.refusals import bad_request, too_many_rows
 
-Version = Annotated[int, msgspec.Meta(ge=0, lt=10**9)]
+_Row = Annotated[Any, Meta(extra_json_schema={"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]})]
+_Reference = Annotated[list[_Row], Meta(extra_json_schema={"minItems": 1, "maxItems": MOST_REFERENCE_ROWS})]
 
 _LONG_BYTES = 1 << 20
 _ROWS_AT_ONCE = 1000
 
 
-class Asked(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """The options. A misspelt one is refused, since ignoring it would give another answer than was meant."""
+class HttpOptions(RequestOptions, kw_only=True):
+    """What both a JSON body and a query string can hold."""
 
-    model: str | None = None
-    version: Version | None = None
-    explain: tuple[str, ...] = ("layers",)
-    top_nodes: Annotated[int, msgspec.Meta(lt=10**9)] = TOP_NODES
-    threshold: float | None = None
-    explained_class: bool | int | float | str | None = msgspec.field(default=None, name="class")
-    allow_absent: bool = False
-    on_error: OnError = "fail"
-    effort: int = DEFAULT_EFFORT
+    model: Annotated[str | None, Meta(description="Needed if there are several models and no default.")] = (
+        None
+    )
+    version: Annotated[
+        Annotated[int, Meta(ge=0, lt=10**9)] | None, Meta(description="By default, the current one.")
+    ] = None
+    explain: Explanations = ("layers",)
 
 
-class JsonRequest(Asked, kw_only=True):
-    rows: list[Any]
-    columns: list[str] | None = None
-    reference: list[Any] | None = None
+class PredictRequest(HttpOptions, kw_only=True):
+    """A JSON body."""
+
+    rows: Annotated[list[_Row], Meta(description="Objects of cells by name, or arrays in `columns` order.")]
+    columns: Annotated[
+        list[str] | None, Meta(description="Names for rows that are arrays; by default, the model's columns.")
+    ] = None
+    reference: Annotated[
+        _Reference | None, Meta(description="Rows, shaped like `rows`, that the contributions start from.")
+    ] = None
 
 
-class TableRequest(Asked, kw_only=True):
-    """The query string that goes with a CSV or Arrow body."""
+class TableRequest(HttpOptions, kw_only=True):
+    """The query string that goes with a CSV or Arrow body. Its own fields are those of `ReadOptions`."""
 
-    columns: str | None = None
-    separator: str | None = None
+    columns: Annotated[str | None, Meta(description="For CSV: the columns' names, with commas.")] = None
+    separator: Annotated[str | None, Meta(description="For CSV; by default it is detected.")] = None
     encoding: str | None = None
-    decimal: str | None = None
-    thousands: str | None = None
+    decimal: Annotated[str, Meta(extra_json_schema={"enum": [".", ","]})] | None = None
+    thousands: Annotated[str, Meta(extra_json_schema={"enum": [",", ".", "'", " "]})] | None = None
     date_order: DateOrder | None = None
 
 
-class _LongRequest(JsonRequest, kw_only=True):
+class _LongRequest(PredictRequest, kw_only=True):
     """Its rows are parsed a few at a time, since no other thread can run during a call of the parser."""
 
     rows: list[msgspec.Raw]
 
 
-_OPTIONS = dict(zip(Asked.__struct_encode_fields__, Asked.__struct_fields__, strict=True))
+_OPTIONS = dict(zip(HttpOptions.__struct_encode_fields__, HttpOptions.__struct_fields__, strict=True))
 _Stated = msgspec.defstruct(
     "_Stated", [(field, Any, None) for field in _OPTIONS.values()], rename={f: n for n, f in _OPTIONS.items()}
 )
-"""The options that a body spells out, which a `JsonRequest` cannot tell from its defaults."""
+"""The options that a body spells out, which a `PredictRequest` cannot tell from its defaults."""
 
 _decode_stated = msgspec.json.Decoder(_Stated).decode
-_decode = msgspec.json.Decoder(JsonRequest).decode
+_decode = msgspec.json.Decoder(PredictRequest).decode
 _decode_long = msgspec.json.Decoder(_LongRequest).decode
 
 
-def parse_json(body: bytes, query: bytes, max_rows: int) -> JsonRequest:
+def parse_json(body: bytes, query: bytes, max_rows: int) -> PredictRequest:
     decode = _decode if len(body) < _LONG_BYTES else partial(_parse_long, max_rows=max_rows)
-    request = parse_within_bounds(body, decode, JsonRequest, max_rows)
+    request = parse_within_bounds(body, decode, PredictRequest, max_rows)
     if query:
         _add_options(request, query, parse_within_bounds(body, _decode_stated, _Stated, max_rows))
     return request
@@ -78,8 +83,8 @@ def parse_table_query(query: bytes) -> TableRequest:
     return converted(_query_fields(query), TableRequest, strict=False)
 
 
-def _parse_long(body: bytes, max_rows: int) -> JsonRequest:
-    request: JsonRequest = _decode_long(body)
+def _parse_long(body: bytes, max_rows: int) -> PredictRequest:
+    request: PredictRequest = _decode_long(body)
     if len(request.rows) > max_rows:
         raise too_many_rows(max_rows)
     for start in range(0, len(request.rows), _ROWS_AT_ONCE):
@@ -98,10 +103,10 @@ def _query_fields(query: bytes) -> dict[str, Any]:
     return fields
 
 
-def _add_options(request: JsonRequest, query: bytes, stated: msgspec.Struct) -> None:
+def _add_options(request: PredictRequest, query: bytes, stated: msgspec.Struct) -> None:
     """Options in the query string count with a JSON body too."""
     given = _query_fields(query)
-    in_query = converted(given, Asked, strict=False)
+    in_query = converted(given, HttpOptions, strict=False)
     for name, field in _OPTIONS.items():
         if name in given:
             if getattr(stated, field) is not None and getattr(request, field) != getattr(in_query, field):

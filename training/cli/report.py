@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from glasswood.cli.console import device_option, echo
-from glasswood.cli.reading import allow_absent_option, echo_notes, reading_options
+from glasswood.cli.options import allow_absent_option
+from glasswood.cli.reading import echo_notes, reading_options
 
 if TYPE_CHECKING:
     from glasswood.tables import ReadOptions

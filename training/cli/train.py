@@ -147,8 +147,8 @@ def train(
     if promote:
         set_current(out, int(version.name))
     if model == "auto":
-        _say_standings(estimator)
-    _say_outcome(model, estimator, dataset, assessment)
+        _echo_standings(estimator)
+    _echo_outcome(model, estimator, dataset, assessment)
     state = "now current" if promote else f"not current until `glasswood promote {out} {version.name}`"
     echo(f"Saved version {version.name} in {out}; it is {state}.")
     if report is not None:
@@ -175,7 +175,7 @@ def _write_report(
     echo(f"Wrote the report to {report}.")
 
 
-def _say_standings(auto: Any) -> None:
+def _echo_standings(auto: Any) -> None:
     from training.auto.leaderboard import headings
 
     if auto.leaderboard_:
@@ -183,7 +183,7 @@ def _say_standings(auto: Any) -> None:
         echo_table(headings(auto.leaderboard_), [standing.cells() for standing in auto.leaderboard_])
 
 
-def _say_outcome(
+def _echo_outcome(
     model: str, estimator: "TableEstimator", dataset: "Dataset", assessment: "Assessment"
 ) -> None:
     for note in estimator.notes_:

@@ -17,7 +17,7 @@ from service.oip import schemas
 from service.oip.inputs import NO_PARAMETERS, code_inputs, count_rows, parse_inference
 from service.oip.outputs import TensorWriter
 from service.predict.plans import SMALL_CELLS
-from service.predict.request import Asked
+from service.predict.request import HttpOptions
 from service.refusals import Refusal
 
 _HEADER_LENGTH = b"inference-header-content-length"
@@ -92,7 +92,7 @@ async def infer(exchange: Exchange, body: bytes) -> Reply:
     writer = await exchange.do(is_small, TensorWriter, request, model, served.outputs)
     threshold = (request.parameters or NO_PARAMETERS).threshold
     plan = served.planner.plan(
-        Asked(explain=("layers",) * writer.needs_layers, top_nodes=0, threshold=threshold)
+        HttpOptions(explain=("layers",) * writer.needs_layers, top_nodes=0, threshold=threshold)
     )
     is_small = is_small and n_rows * len(model.columns) <= SMALL_CELLS
     coded = await exchange.do(is_small, code_inputs, request, binary, model)

@@ -14,7 +14,7 @@ from service.catalog.served import Served
 from service.http.exchange import SMALL_BYTES, Exchange, Predicting, Reply
 from service.predict.number_rows import read_envelope
 from service.predict.plans import SMALL_CELLS, Plan
-from service.predict.request import Asked, JsonRequest, parse_json, parse_table_query
+from service.predict.request import HttpOptions, PredictRequest, parse_json, parse_table_query
 from service.refusals import Refusal, bad_request
 
 ARROW = "application/vnd.apache.arrow.stream"
@@ -68,7 +68,7 @@ async def _read_json(exchange: Exchange, body: bytes) -> tuple[Served, Coded, Pl
     return served, coded, plan
 
 
-def _code_json(request: JsonRequest, served: Served) -> tuple[Coded, Plan]:
+def _code_json(request: PredictRequest, served: Served) -> tuple[Coded, Plan]:
     code, names, reference = served.model.coder.code_rows, request.columns, None
     if request.reference is not None:
         if len(request.reference) > MOST_REFERENCE_ROWS:  # before they are coded, which takes memory
@@ -95,7 +95,7 @@ async def _read_table(exchange: Exchange, body: bytes) -> tuple[Served, Coded, P
     return served, coded, plan
 
 
-async def _find_model(exchange: Exchange, request: Asked) -> Served:
+async def _find_model(exchange: Exchange, request: HttpOptions) -> Served:
     name = exchange.scope.get("path_params", {}).get("name", request.model)
     if request.model not in (None, name):
         raise bad_request(

@@ -221,7 +221,7 @@ def test_without_a_gpu_cuda_is_refused_and_auto_says_why(tmp_path):
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("main(['--help'])", "torch sklearn numba onnxruntime fastapi"),
+        ("main(['--help'])", "numpy torch sklearn numba onnxruntime fastapi"),
         ("main(['score', MODEL, CSV, '--out', MODEL + '.csv'])", "torch sklearn numba scipy"),
         ("main(['train', CSV, '--target', 'species', '--model', 'cart', '--out', MODEL])", "torch"),
     ],

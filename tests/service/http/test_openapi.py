@@ -5,24 +5,10 @@ import sys
 import jsonschema
 import pytest
 
-from service.http import schemas
-from service.predict.request import JsonRequest, TableRequest
-
 
 @pytest.fixture(scope="module")
 def document(server):
     return server.client.get("/openapi.json").json()
-
-
-@pytest.mark.parametrize(
-    ("parsed", "published"), [(JsonRequest, schemas.PredictRequest), (TableRequest, schemas.TableOptions)]
-)
-def test_the_published_fields_and_defaults_are_the_parser_s(parsed, published):
-    usual = parsed(rows=[]) if parsed is JsonRequest else parsed()
-    defaults = {name: getattr(usual, name) for name in parsed.__struct_fields__} | {
-        "explain": list(usual.explain)
-    }
-    assert published(**{"rows": []} if parsed is JsonRequest else {}).model_dump() == defaults
 
 
 def test_the_examples_work_when_pasted_and_their_answers_fit_the_schema(server, document):

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from glasswood.predict.options import Run
+from glasswood.predict.options import BatchKey
 from service.monitoring.meters import ModelMeters
 from service.predict.batching import MOST_BATCH_ROWS, Batcher
 
-PLAIN, LAYERS = Run("answer", -1), Run("top_nodes", 2)
+PLAIN, LAYERS = BatchKey("answer", -1), BatchKey("top_nodes", 2)
 
 
 class Doubler:
