@@ -30,7 +30,7 @@ models: $(VENV)/.develops
 
 schemas: $(VENV)/.serves
 	$(BIN)/python -m glasswood.store.schema > glasswood/schemas/model.schema.json
-	$(BIN)/python -m glasswood.model.forest.format > glasswood/schemas/trees.schema.json
+	$(BIN)/python -m glasswood.store.trees.format > glasswood/schemas/trees.schema.json
 
 # The pinned libraries have wheels for these Pythons only; on another, pip compiles for minutes and fails.
 $(BIN)/python:

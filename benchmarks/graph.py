@@ -16,9 +16,9 @@ import glasswood
 from benchmarks.tables import load_split
 from benchmarks.timing import median_seconds
 from glasswood.backends.onnx.sessions import ort, session_options
-from glasswood.model.network.part import NetworkPart
-from glasswood.model.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
-from glasswood.model.terms import compute_terms
+from glasswood.backends.reference.terms import compute_terms
+from glasswood.model.network import Network
+from glasswood.model.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
 from training import DTNClassifier, export
 
 SHAPES = {
@@ -55,7 +55,7 @@ class PlainLayer(nn.Module):
 
 
 class PlainNetwork(nn.Module):
-    def __init__(self, part: NetworkPart) -> None:
+    def __init__(self, part: Network) -> None:
         super().__init__()
         self.layers = nn.ModuleList(map(PlainLayer, part.transitions))
 
@@ -66,7 +66,7 @@ class PlainNetwork(nn.Module):
         return membership
 
 
-def exported_by_torch(part: NetworkPart, terms: np.ndarray) -> ort.InferenceSession:
+def exported_by_torch(part: Network, terms: np.ndarray) -> ort.InferenceSession:
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -101,7 +101,7 @@ def main() -> None:
                 version / "model.onnx", session_options(), ["CPUExecutionProvider"]
             )
         coded, part = model.coder.code(letter.test).features, model.stored.blend.parts[0]
-        assert isinstance(part, NetworkPart)
+        assert isinstance(part, Network)
         # The rival gets its inputs standardised beforehand, and its best slice size.
         terms = compute_terms(part.terms, model.stored.features, coded)
         rival = exported_by_torch(part, terms)

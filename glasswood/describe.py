@@ -6,8 +6,8 @@ import msgspec
 
 from glasswood.columns.kinds import Column, DateColumn, Feature
 from glasswood.explain.warnings import in_own_units
+from glasswood.model.profiles import FeatureProfile
 from glasswood.predict.classes import label_text
-from glasswood.store.manifest import FeatureProfile
 from glasswood.store.stored import StoredModel
 
 
@@ -44,11 +44,8 @@ def describe(model: StoredModel) -> dict[str, Any]:
     }
 
 
-def rules(model: StoredModel) -> list[str]:
-    """The model as lines of text, if it is one small tree."""
-    if len(model.blend.parts) > 1:
-        return []
-    return model.blend.parts[0].rules(model.features, [label_text(label) for label in model.manifest.classes])
+def class_texts(model: StoredModel) -> list[str]:
+    return [label_text(label) for label in model.manifest.classes]
 
 
 def example_row(model: StoredModel) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What a row costs to answer, so that a request or a file can be cut into slices of bounded size."""
 
-from glasswood.model.base import Part
+from glasswood.model.part import Part
 from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 

@@ -24,8 +24,9 @@ def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: boo
     """Show a model's columns, size, scores, versions and rules, or its nodes."""
     import msgspec
 
-    from glasswood.describe import describe, rules
+    from glasswood.describe import class_texts, describe
     from glasswood.explain.nodes import node_profiles
+    from glasswood.explain.rules import rules
     from glasswood.store.stored import read_model
 
     if nodes and layer is None:
@@ -34,7 +35,10 @@ def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: boo
     stored = read_model(folder)
     name, version = identify(folder)
     facts = {"name": name, "version": version, **_versions(folder, version), **describe(stored)}
-    facts |= {"bytes": sum(path.stat().st_size for path in folder.iterdir()), "rules": rules(stored)}
+    facts |= {
+        "bytes": sum(path.stat().st_size for path in folder.iterdir()),
+        "rules": rules(stored.blend, stored.features, class_texts(stored)),
+    }
     profiles = None if layer is None else node_profiles(stored, layer, nodes or None)
     if as_json:
         echo_json(facts if profiles is None else facts | {"nodes": msgspec.to_builtins(profiles)})

@@ -9,7 +9,7 @@ import msgspec
 from glasswood.columns.kinds import RARE, DateField
 from glasswood.errors import InputError, quoted
 from glasswood.explain.warnings import in_own_units
-from glasswood.store.nodes import Trait
+from glasswood.model.profiles import Trait
 from glasswood.store.stored import StoredModel
 
 

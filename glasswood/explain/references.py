@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from glasswood.columns.kinds import RARE, Feature
-from glasswood.store.manifest import Profiles
+from glasswood.model.profiles import Profiles
 
 
 def synthetic_rows(features: Sequence[Feature], profiles: Profiles, count: int) -> np.ndarray:

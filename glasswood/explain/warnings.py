@@ -6,11 +6,9 @@ import msgspec
 import numpy as np
 
 from glasswood.columns.coded import Coded
-from glasswood.columns.kinds import FLOAT32_MAX, RARE, Feature
+from glasswood.columns.kinds import Feature
 from glasswood.errors import quoted
-from glasswood.store.manifest import Profiles
-
-_MARGIN = 0.5  # of the training range, on each side: near enough to catch kilograms given for grams
+from glasswood.model.profiles import Profiles, usual_range
 
 
 class CellWarning(msgspec.Struct):
@@ -18,20 +16,6 @@ class CellWarning(msgspec.Struct):
     """`unseen_category` or `out_of_range`."""
     column: str
     message: str
-
-
-def usual_range(features: Sequence[Feature], profiles: Profiles) -> tuple[np.ndarray, np.ndarray]:
-    """float32 [features] twice: the least and the greatest coded value that earn no warning."""
-    low, high = np.full(len(features), -np.inf), np.full(len(features), np.inf)
-    for place, (feature, profile) in enumerate(zip(features, profiles.features, strict=True)):
-        if feature.categories is not None:
-            low[place] = RARE
-        elif profile.quantiles and feature.field in (None, "days"):
-            least, greatest = profile.quantiles[0], profile.quantiles[-1]
-            if least < greatest:  # a model cannot depend on a constant, so no value of it is unusual
-                margin = _MARGIN * (greatest - least)
-                low[place], high[place] = least - margin, greatest + margin
-    return low.clip(-FLOAT32_MAX).astype(np.float32), high.clip(max=FLOAT32_MAX).astype(np.float32)
 
 
 class Warner:

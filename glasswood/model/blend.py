@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasswood.columns.kinds import Feature
-from glasswood.model.base import Part
-from glasswood.model.routes import Route
+from glasswood.model.head import Link
+from glasswood.model.part import Part
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +17,10 @@ class Blend:
 
     weights: tuple[float, ...]
     parts: tuple[Part, ...]
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return tuple(part.link for part in self.parts)
 
     @cached_property
     def n_layers(self) -> int:
@@ -44,11 +47,18 @@ class Blend:
     @property
     def most_occupied(self) -> list[int]:
         """For each layer, how many of its nodes can hold membership of one row."""
-        counts = [
-            sizes if part.spreads else np.full_like(sizes, len(part.member_weights))
-            for part, sizes in zip(self.parts, np.diff(self.first_ids, axis=0), strict=True)
-        ]
-        return np.sum(counts, axis=0).tolist()
+        return self._occupied.sum(axis=0).tolist()
+
+    @property
+    def most_listed(self) -> int:
+        """How long a list of a layer's nodes is when padded, each part's to that of its widest layer."""
+        return int(self._occupied.max(axis=1).sum())
+
+    @cached_property
+    def _occupied(self) -> np.ndarray:
+        """[parts, layers]"""
+        spreads, members = np.array([(part.spreads, len(part.member_weights)) for part in self.parts]).T
+        return np.where(spreads[:, None], np.diff(self.first_ids, axis=0), members[:, None])
 
     def layer_nodes(self, layer: int) -> np.ndarray:
         """For each node id of a layer, its number among the whole model's distinct nodes."""
@@ -62,32 +72,7 @@ class Blend:
     def used_columns(self, features: Sequence[Feature]) -> list[int]:
         return sorted({features[term.feature].column for part in self.parts for term in part.terms})
 
-    def routes(
-        self, features: Sequence[Feature], coded: np.ndarray, explained: np.ndarray
-    ) -> list[list[Route]]:
-        if len(self.parts) == 1:
-            return self.parts[0].routes(features, coded, explained)
-        joined: list[list[Route]] = [[] for _ in coded]
-        first_member = 0
-        for weight, part, first_ids in zip(self.weights, self.parts, self.first_ids.tolist(), strict=False):
-            for routes, own in zip(joined, part.routes(features, coded, explained), strict=True):
-                for route in own:
-                    steps = [
-                        replace(step, node=step.node + first_ids[step.layer - 1]) for step in route.steps
-                    ]
-                    member = first_member + route.member
-                    routes.append(replace(route, member=member, weight=weight * route.weight, steps=steps))
-            first_member += len(part.member_weights)
-        return joined
-
-    def scores(self, features: Sequence[Feature], coded: np.ndarray, explained: np.ndarray) -> np.ndarray:
-        """[rows, layers + 1, columns], the answer's last."""
-        weighted = []
-        for weight, part in zip(self.weights, self.parts, strict=True):
-            layers = [*(own_layer(part, layer) for layer in range(self.n_layers)), part.n_layers]
-            weighted.append(weight * part.scores(features, coded, explained)[:, layers])
-        return np.sum(weighted, axis=0)
-
 
 def own_layer(part: Part, layer: int) -> int:
+    """The part's layer that stands at this layer of the blend."""
     return min(layer, part.n_layers - 1)

@@ -16,7 +16,9 @@ from glasswood.columns.coder import Coder
 from glasswood.errors import InputError
 from glasswood.explain.contributions import Contributions, Explainer, runs_per_row
 from glasswood.explain.nodes import NodeProfile, node_profiles
+from glasswood.explain.path import routes
 from glasswood.explain.references import synthetic_rows
+from glasswood.explain.scores import networks_of, scores
 from glasswood.explain.warnings import Warner
 from glasswood.predict.checks import checked_options
 from glasswood.predict.options import (
@@ -138,9 +140,8 @@ class Model:
             raise InputError(f"reference {error}", error.details) from None
         rows = None if reference is None else reference.features
         options = checked_options(self.manifest, RequestOptions(**asked), rows)
-        if "scores" in options.explain:  # a part that has none says so even for no rows
-            nothing = np.empty((0, len(self.stored.features)), np.float32)
-            self.stored.blend.scores(self.stored.features, nothing, np.empty(0, np.int64))
+        if "scores" in options.explain:
+            networks_of(self.stored.blend)
         return options
 
     def predict_coded(self, coded: Coded, options: Options) -> Result:
@@ -171,12 +172,12 @@ class Model:
 
     def result(self, coded: Coded, outputs: Outputs, options: Options) -> Result:
         """Quick, unless the options ask for contributions, scores or a path, which are worked out here."""
-        answer, positive = outputs["answer"], self.manifest.positive
-        if positive is not None:
-            is_positive = answer[:, positive] >= np.float32(options.threshold)
-            labels = (is_positive if positive else ~is_positive).astype(np.int64)
-        else:
-            labels = outputs["likeliest"] if self.classes else np.zeros(len(answer), np.int64)
+        answer = outputs["answer"]
+        labels = (
+            outputs["likeliest"]
+            if "likeliest" in outputs
+            else self.stored.head.labels(answer, options.threshold)
+        )
         explained = labels if options.explained < 0 else np.full(len(answer), options.explained)
         result = Result(
             self.classes, answer, labels, explained, lambda: self._warner.warnings(coded, outputs["unusual"])
@@ -189,10 +190,10 @@ class Model:
             base, values = self._explainer(options).explain(coded.features, explained, ends)
             result.contributions = Contributions(self.columns, base, values)
         if "scores" in options.explain:
-            scores = blend.scores(features, coded.features, explained)
-            result.scores = Scores(self.columns, scores[:, :-1], scores[:, -1])
+            found = scores(blend, features, coded.features, explained)
+            result.scores = Scores(self.columns, found[:, :-1], found[:, -1])
         if "path" in options.explain:
-            result.path = blend.routes(features, coded.features, explained)
+            result.path = routes(blend, features, coded.features, explained)
         if coded.has_problems:
             result.blank_bad_rows(coded.problems)
         return result

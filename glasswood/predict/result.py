@@ -9,8 +9,8 @@ import numpy as np
 from glasswood.columns.coded import Problem
 from glasswood.columns.kinds import Label
 from glasswood.explain.contributions import Contributions
+from glasswood.explain.path import Route
 from glasswood.explain.warnings import CellWarning
-from glasswood.model.routes import Route
 from glasswood.predict.classes import label_array
 
 

@@ -9,20 +9,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from glasswood.columns.kinds import Column, Label, Single
+from glasswood.columns.kinds import Column, Label
+from glasswood.model.head import Calibrator
+from glasswood.model.profiles import Profiles, Share
 
 FORMAT_VERSION = 1
 
 Task = Literal["classification", "regression"]
-Share = Annotated[float, Meta(ge=0, le=1)]
-
-
-class Calibrator(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Each probability p becomes (p + floor) ^ power · exp(bias), and the row is normalised again."""
-
-    power: Annotated[float, Meta(gt=0, le=1e4)]
-    floor: Annotated[float, Meta(ge=1e-30, le=1e4)]
-    bias: tuple[Annotated[float, Meta(ge=-1e4, le=1e4)], ...]
 
 
 class PartEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,28 +23,6 @@ class PartEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     kind: Literal["network", "forest"]
     weight: Annotated[float, Meta(gt=0, le=1)]
-
-
-class FeatureProfile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """How one feature was distributed in training, as coded: a column's offset is already taken off."""
-
-    missing: Share
-    """The share of rows where it was missing."""
-    quantiles: tuple[Single, ...] = ()
-    """For a number: evenly spaced, from the least value to the greatest."""
-    below: tuple[Share, ...] = ()
-    """For a number: the share of the present values that are at most each quantile."""
-    frequencies: tuple[Share, ...] = ()
-    """For a category: each one's share of the present values, and last the pooled rare ones'."""
-
-
-class Profiles(msgspec.Struct, frozen=True):
-    """Summaries of the training rows. Those of the nodes, being many, are arrays in nodes.npz."""
-
-    rows: Annotated[int, Meta(ge=1)]
-    features: tuple[FeatureProfile, ...]
-    target: tuple[Single, ...]
-    """Each class's share of the rows, or the mean target."""
 
 
 class Provenance(msgspec.Struct, frozen=True):

@@ -2,47 +2,68 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
-from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, Feature, features_of
+from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, features_of
 from glasswood.errors import ModelError, quoted
-from glasswood.model.base import Part
 from glasswood.model.blend import Blend
-from glasswood.model.forest.part import Forest
-from glasswood.model.network.part import NetworkPart
+from glasswood.model.forest import Forest
+from glasswood.model.frozen import FrozenModel
+from glasswood.model.head import Head
+from glasswood.model.network import Network
+from glasswood.model.part import Part
+from glasswood.model.profiles import NodeProfiles
 from glasswood.store.manifest import FORMAT_VERSION, Manifest
-from glasswood.store.nodes import NODES_FILE, NodeProfiles
+from glasswood.store.networks import dump_networks, load_networks
+from glasswood.store.nodes import NODES_FILE, dump_nodes, load_nodes
+from glasswood.store.trees.reader import load_forests
+from glasswood.store.trees.writer import dump_forests
 from glasswood.store.versioned import decode_versioned
 from glasswood.store.versions import MANIFEST_FILE
 
 GRAPH_FILE = "model.onnx"
-_FAMILIES: tuple[type[Part], ...] = (NetworkPart, Forest)
 _MOST_MANIFEST_BYTES = 256_000_000
 _MOST_FILE_BYTES = 2_000_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class StoredModel:
-    manifest: Manifest
-    blend: Blend
-    nodes: NodeProfiles
+class _Format(NamedTuple):
+    """The one file that holds all of a model's parts of a kind."""
 
-    @cached_property
-    def features(self) -> tuple[Feature, ...]:
-        return features_of(self.manifest.columns)
+    kind: str
+    file: str
+    dump: Callable[[Sequence[Any], Sequence[Column]], bytes]
+    load: Callable[[bytes, Sequence[Column], int], Sequence[Part]]
+    """Given the number of outputs. It checks all that a back end relies on."""
+
+
+_FORMATS = (
+    _Format(Network.kind, "network.npz", dump_networks, load_networks),
+    _Format(Forest.kind, "trees.json", dump_forests, load_forests),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel(FrozenModel):
+    manifest: Manifest
+
+    @classmethod
+    def of(cls, manifest: Manifest, blend: Blend, nodes: NodeProfiles) -> "StoredModel":
+        n_classes = len(manifest.classes)
+        head = Head(blend.links, n_classes, manifest.calibrator, manifest.positive, manifest.threshold)
+        return cls(features_of(manifest.columns), blend, head, manifest.profiles, nodes, manifest)
 
 
 def model_files(model: StoredModel, portable_graph: bytes) -> dict[str, bytes]:
-    files = {NODES_FILE: model.nodes.dump(), GRAPH_FILE: portable_graph}
-    for family in _FAMILIES:
-        if parts := [part for part in model.blend.parts if isinstance(part, family)]:
-            files[family.file] = family.dump(parts, model.manifest.columns)
+    files = {NODES_FILE: dump_nodes(model.nodes), GRAPH_FILE: portable_graph}
+    for form in _FORMATS:
+        if parts := [part for part in model.blend.parts if part.kind == form.kind]:
+            files[form.file] = form.dump(parts, model.manifest.columns)
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in sorted(files.items())}
     manifest = msgspec.json.encode(msgspec.structs.replace(model.manifest, checksums=checksums))
     return files | {MANIFEST_FILE: msgspec.json.format(manifest, indent=1) + b"\n"}
@@ -73,28 +94,25 @@ def parse_model(manifest: Manifest, files: dict[str, bytes]) -> StoredModel:
         if hashlib.sha256(files[name]).hexdigest() != manifest.checksums.get(name):
             raise ModelError(f"{name}: it does not match its checksum, so it is damaged or half copied")
     by_kind: dict[str, Iterator[Part]] = {}
-    for family in _FAMILIES:
-        if count := sum(entry.kind == family.kind for entry in manifest.parts):
-            with _naming(family.file):
-                parts = family.load(files[family.file], manifest.columns, manifest.n_outputs)
+    for form in _FORMATS:
+        if count := sum(entry.kind == form.kind for entry in manifest.parts):
+            with _naming(form.file):
+                parts = form.load(files[form.file], manifest.columns, manifest.n_outputs)
                 if len(parts) != count:
                     raise ModelError(f"it holds {len(parts)} parts, and {MANIFEST_FILE} lists {count}")
-            by_kind[family.kind] = iter(parts)
+            by_kind[form.kind] = iter(parts)
     blend = Blend(
         tuple(entry.weight for entry in manifest.parts),
         tuple(next(by_kind[entry.kind]) for entry in manifest.parts),
     )
-    n_codes = [len(feature.categories or ()) for feature in features_of(manifest.columns)]
     with _naming(NODES_FILE):
-        nodes = NodeProfiles.load(
-            files[NODES_FILE], int(blend.first_distinct[-1]), manifest.n_outputs, n_codes
-        )
-    return StoredModel(manifest, blend, nodes)
+        nodes = load_nodes(files[NODES_FILE], features_of(manifest.columns), blend, manifest.n_outputs)
+    return StoredModel.of(manifest, blend, nodes)
 
 
 def _file_names(manifest: Manifest) -> list[str]:
     kinds = {entry.kind for entry in manifest.parts}
-    return [*(family.file for family in _FAMILIES if family.kind in kinds), NODES_FILE, GRAPH_FILE]
+    return [*(form.file for form in _FORMATS if form.kind in kinds), NODES_FILE, GRAPH_FILE]
 
 
 def _read(path: Path, most_bytes: int) -> bytes:

@@ -11,7 +11,7 @@ from pydantic.json_schema import models_json_schema
 
 from glasswood.describe import example_row
 from glasswood.explain.nodes import NodeProfile
-from glasswood.model.routes import Route
+from glasswood.explain.path import Route
 from service.catalog.catalog import Catalog
 from service.http import schemas
 from service.http.gate import HEALTH_PATHS

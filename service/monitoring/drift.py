@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
+from glasswood.model.profiles import FeatureProfile
 from glasswood.predict.model import Model
 from glasswood.predict.options import BatchKey
-from glasswood.store.manifest import FeatureProfile
 
 SAMPLE_ROWS = 1000
 """At most this many of the latest rows are counted at each look."""

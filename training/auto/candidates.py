@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from glasswood.model.base import Part
+from glasswood.model.part import Part
 
 _SEARCH_ROWS = 1000  # with fewer, validation rows are too few to choose settings on
 _SIZE_SETTINGS = {

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from glasswood.backends.reference.runner import part_answers
 from glasswood.errors import InputError, nearest_hint, quoted
-from glasswood.model.base import Part
-from training.base.answers import part_answers
+from glasswood.model.part import Part
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
 from training.base.rows import Rows

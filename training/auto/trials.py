@@ -10,11 +10,11 @@ import numpy as np
 
 from glasswood.backends.onnx.compiler import answer_graph
 from glasswood.backends.onnx.cpu import CpuRunner
-from glasswood.model.base import Part
+from glasswood.backends.reference.runner import part_answers
 from glasswood.model.blend import Blend
+from glasswood.model.part import Part
 from training.auto.candidates import Candidate
 from training.auto.narrowing import with_only
-from training.base.answers import part_answers
 from training.base.job import Fit, Job
 from training.base.rows import Rows
 from training.families import make_estimator

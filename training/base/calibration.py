@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
-from glasswood.store.manifest import Calibrator
+from glasswood.model.head import Calibrator
 
 # Standard deviations of the priors that keep a calibrator from few rows close to doing nothing.
 _LOG_POWER_SPREAD = 0.5
@@ -12,13 +12,6 @@ _LOG_FLOOR_SPREAD = 3.0
 _BIAS_SPREAD = 0.15
 _SHIFT_SPREAD = 0.5
 _USUAL_FLOOR = 1e-4
-
-
-def calibrated(calibrator: Calibrator | None, probabilities: np.ndarray) -> np.ndarray:
-    if calibrator is None:
-        return probabilities
-    logs = np.log(probabilities.astype(np.float64) + calibrator.floor)
-    return softmax(calibrator.power * logs + calibrator.bias, axis=1)
 
 
 def fit_calibrator(

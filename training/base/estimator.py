@@ -16,14 +16,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from glasswood.backends.reference.head import calibrated
+from glasswood.backends.reference.runner import part_answers
 from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING, Column, features_of
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
-from glasswood.store.manifest import Calibrator
+from glasswood.model.head import Calibrator
 from training.base import inputs
-from training.base.answers import part_answers
-from training.base.calibration import calibrated, fit_calibrator
+from training.base.calibration import fit_calibrator
 from training.base.job import Aim, BlendedFit, Fit, Job
 from training.base.limits import Limit, either, number, one_of, optional, whole
 from training.base.rows import Rows, held_out_mask
@@ -225,7 +226,7 @@ class TableEstimator(BaseEstimator, ABC):
     def _raw_answers(self, coded: np.ndarray) -> np.ndarray:
         features = features_of(self.columns_)
         return np.sum(
-            [weight * part_answers(part, features, coded).astype(float) for weight, part in self.parts_],
+            [weight * part_answers(part, features, coded) for weight, part in self.parts_],
             axis=0,
         )
 

@@ -13,8 +13,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from glasswood.columns.kinds import Feature
 from glasswood.evaluate.metric_names import LOWER_IS_BETTER
 from glasswood.evaluate.metrics import score_answers
-from glasswood.model.base import Part
 from glasswood.model.blend import Blend
+from glasswood.model.part import Part
 from training.base.rows import Rows
 
 LABEL_METRICS = ("accuracy", "balanced_accuracy", "f1")

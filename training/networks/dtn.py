@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glasswood.model.network.transition import Transition
+from glasswood.model.transition import Transition
 from training.base.limits import Limit, one_of, optional, whole
 from training.networks.estimator import NetworkClassifier
 from training.networks.presets import LARGE_TABLE, default_training, paper_training

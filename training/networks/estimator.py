@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glasswood.model.network.part import NetworkPart
-from glasswood.model.network.transition import Transition
-from glasswood.model.terms import compute_terms
+from glasswood.backends.reference.runner import part_answers
+from glasswood.backends.reference.terms import compute_terms
+from glasswood.model.network import Network
+from glasswood.model.transition import Transition
 from training.base.estimator import TableClassifier
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number, one_of, optional, whole
@@ -19,7 +20,7 @@ from training.base.losses import clearly_worse, loss_pieces
 from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.networks.feed import Feed
-from training.networks.module import Networks, network_answers, with_ones
+from training.networks.module import Networks, with_ones
 from training.networks.presets import for_a_noisy_table
 from training.networks.schedule import Judge, Schedule, descend
 from training.networks.stepper import STEPS_AT_ONCE, Descent, Stepper, torch_device
@@ -99,9 +100,7 @@ class NetworkClassifier(TableClassifier):
             return fit
         tamer = for_a_noisy_table(len(train), fit.settings["epochs"])
         fits = [fit, *(self._train(job, train, valid, settings) for settings in tamer if not job.out_of_time)]
-        pieces = [
-            loss_pieces(network_answers(f.part, job.features, valid.coded), valid, job.aim) for f in fits
-        ]
+        pieces = [loss_pieces(part_answers(f.part, job.features, valid.coded), valid, job.aim) for f in fits]
         best = int(np.argmin([each.mean() for each in pieces]))
         return fits[best] if stopped or clearly_worse(pieces[0], pieces[best]) else fit
 
@@ -138,7 +137,7 @@ class NetworkClassifier(TableClassifier):
         settled["epochs"] *= schedule.n_steps / asked
         shortened = schedule.n_steps < asked
         if judge is None:
-            return Fit(NetworkPart(terms, networks.frozen()), settled, {"training": losses}, shortened)
+            return Fit(Network(terms, networks.frozen()), settled, {"training": losses}, shortened)
         settled |= {"early_stopping": False, "stop_fraction": judge.kept_fraction}
         curves = {"training": losses, "validation": judge.curve}
-        return Fit(NetworkPart(terms, judge.kept), settled, curves, shortened and not judge.setbacks)
+        return Fit(Network(terms, judge.kept), settled, curves, shortened and not judge.setbacks)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from glasswood.backends.reference.terms import compute_terms
 from glasswood.columns.kinds import Feature
-from glasswood.model.terms import Term, compute_terms
+from glasswood.model.terms import Term
 
 _MOST_HELD_BYTES = 2**30
 _CELLS_AT_ONCE = 2**20

@@ -10,14 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from glasswood.columns.kinds import Feature
-from glasswood.model.base import Part
-from glasswood.model.network.part import NetworkPart
-from glasswood.model.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
-from glasswood.model.terms import compute_terms
+from glasswood.model.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
 from training.networks.spherical import SphericalFlow, SphericalShare
-
-_ANSWERED_AT_ONCE = 50_000
 
 
 class Layer(nn.Module):
@@ -121,16 +115,6 @@ class Networks(nn.Module):
         edges = max(layer.weights[..., 0].numel() for layer in self.layers)
         step = max(64, (1 << (26 if rows.is_cuda else 20)) // edges)
         return torch.cat([self(some.T) for some in rows.split(step)]).cpu().numpy()
-
-
-def network_answers(part: Part, features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
-    assert isinstance(part, NetworkPart)
-    # In float32 the last digit would depend on a row's place in the batch.
-    networks = Networks(part.transitions).double()
-    # Terms can be ten times the size of the rows, so they are never all held.
-    slices = np.split(coded, range(_ANSWERED_AT_ONCE, len(coded), _ANSWERED_AT_ONCE))
-    terms = (compute_terms(part.terms, features, rows) for rows in slices)
-    return np.concatenate([networks.probabilities(with_ones(some).double()) for some in terms])
 
 
 def with_ones(terms: np.ndarray, device: torch.device | str = "cpu") -> Tensor:

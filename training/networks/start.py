@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from glasswood.model.network.transition import NO_EDGE, Normalisation, Transition
+from glasswood.model.transition import NO_EDGE, Normalisation, Transition
 
 Edges = Literal["local", "dense", "pruned"]
 Start = Literal["even", "random"]

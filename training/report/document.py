@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from glasswood import __version__
 from glasswood.cli.console import printable
-from glasswood.describe import describe
+from glasswood.describe import class_texts, describe
+from glasswood.explain.rules import branches
 from glasswood.predict.classes import label_text
 from glasswood.predict.model import Model
 from glasswood.tables.output import atomic_file
@@ -19,7 +20,6 @@ from training.report.sections.importance import importance
 from training.report.sections.maps import SIDE, maps
 from training.report.sections.scores import confusion, scores
 from training.report.sections.settings import settings
-from training.report.sections.tree import tree
 
 
 def write_report(model: Model, evidence: Evidence, out: str) -> None:
@@ -46,7 +46,7 @@ def render(model: Model, evidence: Evidence) -> str:
             confusion=confusion(manifest, evidence),
             charts=charts(manifest, evidence),
             importance=importance(model, evidence.rows),
-            tree=tree(model.stored),
+            tree=branches(model.stored.blend, model.stored.features, class_texts(model.stored)),
             maps=maps(model, evidence.rows),
             settings=settings(manifest),
             today=datetime.now(UTC).date(),

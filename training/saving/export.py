@@ -14,6 +14,7 @@ from glasswood.backends.onnx.compiler import portable_graph
 from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.columns.kinds import Label, features_of
 from glasswood.errors import InputError, ModelError, quoted
+from glasswood.model.head import Head
 from glasswood.predict.classes import find_class
 from glasswood.predict.model import Model
 from glasswood.store.manifest import HeldOut, Manifest, PartEntry, Provenance
@@ -127,10 +128,10 @@ def _files(
         ),
     )
     features = features_of(trained.columns)
-    graph = portable_graph(features, blend, trained.calibrator, len(classes))
+    graph = portable_graph(features, blend, Head(blend.links, len(classes), trained.calibrator))
     if isinstance(nodes, Rows):
         nodes = profile_nodes(features, blend, CpuRunner(graph), nodes, len(classes))
-    return model_files(StoredModel(manifest, blend, nodes), graph.SerializeToString())
+    return model_files(StoredModel.of(manifest, blend, nodes), graph.SerializeToString())
 
 
 def _plain(value: Any) -> Any:

@@ -8,8 +8,7 @@ from scipy import sparse
 from glasswood.backends.onnx.sessions import Outputs, Runner
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.model.blend import Blend
-from glasswood.store.manifest import FeatureProfile, Profiles
-from glasswood.store.nodes import NodeProfiles, Trait
+from glasswood.model.profiles import FeatureProfile, NodeProfiles, Profiles, Trait
 from training.base.rows import Rows
 
 _QUANTILES = 41

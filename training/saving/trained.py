@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from glasswood.backends.reference.runner import near_a_split
 from glasswood.columns.kinds import Column, Label, features_of
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
-from glasswood.store.manifest import Calibrator, Profiles
-from glasswood.store.nodes import NodeProfiles
-from training.base.answers import unsure_rows
+from glasswood.model.head import Calibrator
+from glasswood.model.profiles import NodeProfiles, Profiles
 from training.base.estimator import TableEstimator
 from training.base.rows import Rows
 from training.saving.profiles import profile_rows
@@ -48,14 +48,15 @@ def trained_of(estimator: TableEstimator) -> Trained:
     gapped = np.where(np.random.default_rng(0).random(probes.shape) < 0.2, np.float32(np.nan), probes)
     probes = np.concatenate([probes, gapped[: CHECKED_ROWS // 4]])
     features = features_of(estimator.columns_)
-    probes = probes[~unsure_rows((part for _, part in estimator.parts_), features, probes)]
+    blend = Blend(*map(tuple, zip(*estimator.parts_, strict=True)))
+    probes = probes[~near_a_split(blend, features, probes)]
     return Trained(
         columns=estimator.columns_,
         missing=estimator.missing_,
         target=estimator.target_name_,
         classes=classes,
         class_counts=rows.class_counts(len(classes)),
-        blend=Blend(*map(tuple, zip(*estimator.parts_, strict=True))),
+        blend=blend,
         calibrator=estimator.calibrator_,
         profiles=profile_rows(features, rows, estimator.n_rows_, len(classes), estimator.extremes_),
         nodes=rows,

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glasswood.model.forest.leaves import Leaves, Link
-from glasswood.model.forest.nodes import Nodes, Sums, breadth_first
-from glasswood.model.forest.part import Forest
+from glasswood.model.forest import Forest
+from glasswood.model.head import Link
+from glasswood.model.leaves import Leaves
+from glasswood.model.nodes import Nodes, Sums, breadth_first
 from glasswood.model.terms import Term
 from training.trees.ensembles.plan import Ensemble
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from glasswood.backends.reference.terms import compute_terms
 from glasswood.columns.kinds import Feature
-from glasswood.model.forest.part import Forest
-from glasswood.model.terms import Term, compute_terms
+from glasswood.model.forest import Forest
+from glasswood.model.terms import Term
 from training.base.job import Job
 from training.base.rows import Rows
 from training.base.terms import Scaling, choose_terms

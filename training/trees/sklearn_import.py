@@ -19,9 +19,8 @@ from glasswood.columns.frames import numbered_names
 from glasswood.columns.kinds import DEFAULT_MISSING, BooleanColumn, Column, NumberColumn, features_of
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
+from glasswood.model.profiles import FeatureProfile, NodeProfiles, Profiles
 from glasswood.model.terms import Term
-from glasswood.store.manifest import FeatureProfile, Profiles
-from glasswood.store.nodes import NodeProfiles
 from training.base import inputs
 from training.base.rows import Rows
 from training.columns.infer import infer_columns

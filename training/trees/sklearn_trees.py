@@ -7,10 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasswood.columns.kinds import FLOAT32_MAX
-from glasswood.model.forest.nodes import Sums
-from glasswood.model.forest.part import Forest
+from glasswood.model.forest import Forest
+from glasswood.model.nodes import Sums
+from glasswood.model.profiles import NodeProfiles
 from glasswood.model.terms import Term
-from glasswood.store.nodes import NodeProfiles
 from training.trees.freeze import LooseTree, assemble, forest_order
 
 

@@ -8,11 +8,9 @@ from itertools import groupby
 import numpy as np
 
 from glasswood.backends.onnx.builder import GraphBuilder, Tensor, floats, ints
-from glasswood.model.base import Emitted, HardLayer, SpreadLayer
+from glasswood.backends.onnx.emitted import Emitted, HardLayer, SpreadLayer
+from glasswood.backends.runner import TOP_NODES
 from glasswood.model.blend import Blend, own_layer
-
-TOP_NODES = 3
-"""How many nodes a layer the quicker graph picks; the other sorts them all."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,18 @@ class _Candidates:
     membership: Tensor
     """float32 [rows, layers, count]."""
     count: int
+
+
+def _strongest(graph: GraphBuilder, membership: Tensor, width: int, count: int) -> tuple[Tensor, Tensor]:
+    """The `count` greatest of [rows, layers, width] memberships and their places; ties go to the first.
+
+    Devices break TopK's ties differently, so it gets keys that cannot tie: a double has 29 more bits than
+    a float, and the place goes into those. It is also subtracted, to part memberships of 0.
+    """
+    places = np.arange(width, dtype=np.float64)
+    scaled = graph.op("Mul", graph.cast(membership, np.float64), 2.0**200 * (1 - places * 2.0**-51))
+    _, chosen = graph.multi_op("TopK", 2, graph.op("Sub", scaled, places), ints([count]), axis=2)
+    return graph.op("GatherElements", membership, chosen, axis=2), chosen
 
 
 def _from_first(graph: GraphBuilder, nodes: Tensor, first_ids: np.ndarray) -> Tensor:
@@ -63,17 +73,18 @@ class _SpreadLayers:
 
     def candidates(self, first_ids: np.ndarray, most: int | None) -> _Candidates:
         graph = self._graph
-        count = min(most or np.inf, max(width for _, width, _ in self._runs))
+        widest = max(width for _, width, _ in self._runs)
+        count = min(most or widest, widest)
         all_nodes, all_memberships = [], []
         for layers, width, membership in self._runs:
             if width < count:
                 # Below any real membership, so that padding is never picked before a node.
                 padding = ints([0, 0, 0, 0, 0, count - width])
                 membership = graph.op("Pad", membership, padding, floats(-1))
-            membership, places = graph.multi_op("TopK", 2, membership, ints([count]), axis=2)
+            membership, places = _strongest(graph, membership, max(width, count), count)
             all_nodes.append(_from_first(graph, graph.cast(places, np.int32), first_ids[layers]))
             all_memberships.append(membership)
-        return _Candidates(graph.concat(all_nodes, 1), graph.concat(all_memberships, 1), int(count))
+        return _Candidates(graph.concat(all_nodes, 1), graph.concat(all_memberships, 1), count)
 
 
 class _HardLayers:
@@ -141,10 +152,10 @@ class LayerEmitter:
         ]
         nodes = graph.concat([own.nodes for own in found], 2)
         membership = graph.concat([own.membership for own in found], 2)
-        count = sum(own.count for own in found)
+        width = sum(own.count for own in found)
+        count = min(width, most or width)
         if len(found) > 1:
-            count = min(count, most or count)
-            membership, places = graph.multi_op("TopK", 2, membership, ints([count]), axis=2)
+            membership, places = _strongest(graph, membership, width, count)
             nodes = graph.op("GatherElements", nodes, places, axis=2)
         graph.output("nodes", nodes, np.int32, ["rows", self._blend.n_layers, count])
         graph.output("membership", membership, np.float32, ["rows", self._blend.n_layers, count])

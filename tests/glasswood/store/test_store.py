@@ -85,7 +85,7 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
 
 
 def test_export_refuses_a_graph_that_disagrees(tmp_path, monkeypatch):
-    monkeypatch.setattr("glasswood.model.network.emit.SPHERICAL_FLOOR", 0.5)
+    monkeypatch.setattr("glasswood.backends.onnx.networks.SPHERICAL_FLOOR", 0.5)
     with pytest.raises(glasswood.ModelError, match="disagrees with the estimator"):
         export(penguin_dtn(), tmp_path / "model")
     assert not list(tmp_path.iterdir())

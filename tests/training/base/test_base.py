@@ -4,10 +4,12 @@ from scipy.special import softmax
 
 from glasswood.backends.onnx.builder import GraphBuilder
 from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.onnx.terms import emit_terms
+from glasswood.backends.reference.head import calibrated
+from glasswood.backends.reference.terms import compute_terms
 from glasswood.columns.kinds import BooleanColumn, CategoryColumn, NumberColumn, features_of
 from glasswood.evaluate.metrics import score_answers
-from glasswood.model.terms import compute_terms, emit_terms
-from training.base.calibration import calibrated, fit_calibrator
+from training.base.calibration import fit_calibrator
 from training.base.rows import Rows, held_out_mask
 from training.base.terms import choose_terms
 

@@ -10,8 +10,11 @@ import torch
 from glasswood.backends.onnx.compiler import portable_graph
 from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.columns.kinds import NumberColumn, features_of
+from glasswood.explain.path import routes
+from glasswood.explain.scores import scores
 from glasswood.model.blend import Blend
-from glasswood.model.network.part import NetworkPart
+from glasswood.model.head import Head
+from glasswood.model.network import Network
 from glasswood.model.terms import Term
 from training.networks.module import Networks, with_ones
 from training.networks.start import dtn_start, soft_tree_start
@@ -38,8 +41,9 @@ NETWORKS = {f"{e}-{n}": dtn(e, n) for e, n in VARIANTS} | {"sdt": soft_tree(0), 
 each_network = pytest.mark.parametrize("transitions", NETWORKS.values(), ids=NETWORKS)
 
 
-def part_of(transitions):
-    return NetworkPart(tuple(Term(place, "value") for place in range(N_TERMS)), tuple(transitions))
+def blend_of(transitions):
+    terms = tuple(Term(place, "value") for place in range(N_TERMS))
+    return Blend((1.0,), (Network(terms, tuple(transitions)),))
 
 
 def matrix(transition, member, x):
@@ -87,7 +91,7 @@ def test_torch_follows_the_equations(transitions):
 
 @each_network
 def test_the_graph_follows_torch(transitions):
-    graph = portable_graph(FEATURES, Blend((1.0,), (part_of(transitions),)), None, N_CLASSES)
+    graph = portable_graph(FEATURES, blend_of(transitions), Head(("average",), N_CLASSES))
     outputs = CpuRunner(graph).run(X)
     names = [*(f"membership_{layer}" for layer in range(1, len(transitions))), "probabilities"]
     for name, wanted in zip(names, in_torch(transitions), strict=True):
@@ -130,7 +134,7 @@ def test_local_edges_stop_at_the_ends_and_pruned_ones_are_as_many():
 
 def test_scores_that_are_all_zero_spread_evenly():
     flat = [replace(t, weights=t.weights * 0, bias=t.bias * 0) for t in dtn("local", "spherical")]
-    graph = portable_graph(FEATURES, Blend((1.0,), (part_of(flat),)), None, N_CLASSES)
+    graph = portable_graph(FEATURES, blend_of(flat), Head(("average",), N_CLASSES))
     np.testing.assert_allclose(CpuRunner(graph).run(X)["probabilities"], 1 / N_CLASSES, atol=1e-6)
 
 
@@ -161,7 +165,7 @@ def test_theorem_1_against_a_direct_recursion(edges, normalisation):
             )
         return total / total.sum()
 
-    found = part_of(transitions).scores(FEATURES, X[:1], np.array([2]))[0]
+    found = scores(blend_of(transitions), FEATURES, X[:1], np.array([2]))[0]
     for layer in (1, 2):
         wanted = sum(membership(layer, i) * score(layer, i) for i in range(3))
         np.testing.assert_allclose(found[layer - 1], wanted, atol=1e-7)
@@ -169,14 +173,14 @@ def test_theorem_1_against_a_direct_recursion(edges, normalisation):
 
 
 def test_scores_survive_a_very_deep_network():
-    deep = part_of(dtn("local", "spherical", depth=60))
-    scores = deep.scores(FEATURES, np.vstack([X[:2] * 1e4, X[:1] * 0]), np.zeros(3, int))
-    np.testing.assert_allclose(scores.sum(axis=2), 1)
+    deep = blend_of(dtn("local", "spherical", depth=60))
+    found = scores(deep, FEATURES, np.vstack([X[:2] * 1e4, X[:1] * 0]), np.zeros(3, int))
+    np.testing.assert_allclose(found.sum(axis=2), 1)
 
 
 @each_network
 def test_the_route_is_the_strongest_of_all_routes(transitions):
-    for route in part_of(transitions).routes(FEATURES, X[:1], np.array([1]))[0]:
+    for route in routes(blend_of(transitions), FEATURES, X[:1], np.array([1]))[0]:
         matrices = [matrix(transition, route.member, X[0]) for transition in transitions]
 
         def strength(nodes, matrices=matrices):

@@ -9,7 +9,8 @@ from sklearn import metrics
 
 import glasswood
 import training
-from glasswood.describe import rules
+from glasswood.describe import class_texts
+from glasswood.explain.rules import rules
 from tests.support.blends import saved_blend
 from tests.support.browser import chromium, watched_page
 from tests.support.commands import run_glasswood
@@ -124,7 +125,8 @@ def test_the_planted_column_is_the_most_important_and_the_tree_has_every_rule(tm
     importance = {name: float(size) for name, _, size in report.rows["importance"]}
     assert next(iter(importance)) == "tenure"
     assert importance["contract"] > importance["noise"] == 0
-    lines = rules(glasswood.load(tmp_path / "model", device="cpu").stored)
+    stored = glasswood.load(tmp_path / "model", device="cpu").stored
+    lines = rules(stored.blend, stored.features, class_texts(stored))
     assert len(lines) >= 6
     assert all(piece.strip() in report.text["tree"] for line in lines for piece in line.split("→"))
     assert f"{(frame.tenure > 30).mean():.0%} of rows" in report.text["tree"]

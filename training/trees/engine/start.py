@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.tree import BaseDecisionTree
 
-from glasswood.model.forest.nodes import breadth_first
+from glasswood.model.nodes import breadth_first
 from training.trees.engine.kernel import kernel
 from training.trees.engine.tree import LEAF, Tree, divide, scores_at
 

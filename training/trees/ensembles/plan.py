@@ -15,7 +15,7 @@ import scipy.linalg  # noqa: F401  (numba calls its BLAS, which must be loaded b
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from glasswood.model.forest.leaves import Link
+from glasswood.model.head import Link
 from training.trees.engine.losses import (
     LinearSquaredError,
     Misclassification,

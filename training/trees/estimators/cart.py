@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from glasswood.model.terms import Term, compute_terms
+from glasswood.backends.reference.runner import part_answers
+from glasswood.backends.reference.terms import compute_terms
+from glasswood.model.terms import Term
 from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
 from training.base.limits import Limit, whole
 from training.base.rows import Rows
 from training.base.terms import choose_terms
-from training.trees import routing
 from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
 from training.trees.search import Climb, Settings, validation_losses
 from training.trees.sklearn_trees import convert
@@ -54,7 +55,7 @@ class _CART(SearchingEstimator):
     def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
         def loss(settings: Settings) -> np.ndarray:
             forest: Any = self._fit_settled(job, train, settings).part
-            return validation_losses([routing.answer(forest, job.features, valid.coded)], valid, 1, job.aim)
+            return validation_losses([part_answers(forest, job.features, valid.coded)], valid, 1, job.aim)
 
         climb = Climb(self._filled(_USUAL), loss, lambda: job.out_of_time)
         for name, ladder in (("depth", _DEPTHS), ("min_samples_leaf", _LEAF_SIZES)):

@@ -7,7 +7,7 @@ have the explicit `__init__` that scikit-learn reads.
 from dataclasses import dataclass
 from typing import Any
 
-from glasswood.model.forest.part import Forest
+from glasswood.model.forest import Forest
 from training.base.estimator import TableClassifier, TableEstimator
 from training.base.limits import Limit, either, one_of
 from training.trees.search import Settings

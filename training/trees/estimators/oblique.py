@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from glasswood.backends.reference.runner import part_answers
 from training.base.job import Fit, Job
 from training.base.limits import Limit, either, number, one_of, whole
 from training.base.rows import Rows
-from training.trees import routing
 from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread
 from training.trees.estimators.forest import AUTO, SearchingEstimator, or_auto
@@ -143,7 +143,7 @@ class ObliqueEstimator(SearchingEstimator):
                 standardiser, learned, judged = prepared(settings.get("scaling", self.scaling))
                 members, averaged = self._trial(learned, judged, self._recipe(settings), run)
                 forests = map(standardiser.freeze, members)
-                answers = [routing.answer(forest, job.features, valid.coded) for forest in forests]
+                answers = [part_answers(forest, job.features, valid.coded) for forest in forests]
                 advance(", ".join(f"{name} {value}" for name, value in settings.items()))
                 return validation_losses(answers, valid, averaged, job.aim)
 

@@ -12,14 +12,15 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import glasswood
+from glasswood.backends.reference.runner import part_answers
 from glasswood.columns.kinds import features_of
 from glasswood.errors import InputError
-from glasswood.model.forest.part import Forest
+from glasswood.store.trees.writer import dump_forests
 from tests.support import forests
 from tests.support.models import customers, penguins
 from training import export
 from training.base.job import Aim, Job
-from training.trees import estimators, routing
+from training.trees import estimators
 from training.trees.estimators import (
     AdaBoostTAORegressor,
     BaggedTAOClassifier,
@@ -111,7 +112,7 @@ def test_untuned_it_predicts_new_rows_well(name):
 
 
 def dumped(estimator):
-    return Forest.dump([estimator.forest_], estimator.columns_)
+    return dump_forests([estimator.forest_], estimator.columns_)
 
 
 def test_the_search_picks_the_mode_that_suits_the_table():
@@ -211,7 +212,7 @@ def test_past_the_deadline_it_returns_its_first_member(name):
     job, rows = job_and_rows(deadline=time.monotonic())
     fit = getattr(estimators, name)()._search(job, rows, rows)
     assert fit.part.nodes.n_trees == len(fit.curves["training"]) == 1
-    assert (routing.answer(fit.part, job.features, rows.coded).argmax(axis=1) == rows.targets).mean() >= 0.7
+    assert (part_answers(fit.part, job.features, rows.coded).argmax(axis=1) == rows.targets).mean() >= 0.7
 
 
 def job_and_rows(**options):

@@ -1,6 +1,5 @@
 """A forest's shape and splits as flat arrays, and the ids of its nodes within each layer."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,18 +37,19 @@ class Sums:
         """The sum that each place belongs to."""
         return np.repeat(np.arange(len(self.starts) - 1), self.sizes)
 
+    def padded(self) -> tuple[np.ndarray, np.ndarray]:
+        """[sums, widest] twice: the int32 terms and their weights, padded with weights of 0."""
+        owners, shape = self.owners(), (len(self.starts) - 1, max(int(self.sizes.max()), 1))
+        slots = owners, np.arange(len(owners)) - self.starts[owners]
+        terms, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        terms[slots], weights[slots] = self.terms, self.weights
+        return terms, weights
+
     def dense(self, n_terms: int) -> np.ndarray:
         """float32 [sums, terms]"""
         matrix = np.zeros((len(self.starts) - 1, n_terms), np.float32)
         matrix[self.owners(), self.terms] = self.weights
         return matrix
-
-    def at(self, chosen: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        """float64 [rows, k]: sum `chosen[row, k]` of each row of `terms`."""
-        picked = self.take(chosen.ravel())
-        owners = picked.owners()
-        products = picked.weights.astype(np.float64) * terms[owners // chosen.shape[1], picked.terms]
-        return np.bincount(owners, products, chosen.size).reshape(chosen.shape)
 
 
 def breadth_first(left: np.ndarray, right: np.ndarray, roots: np.ndarray) -> np.ndarray:
@@ -112,22 +112,18 @@ class Nodes:
         """For a leaf, its place among all leaves."""
         return np.cumsum(~self.is_split) - 1
 
-    def walk(self, terms: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each layer, [rows, trees] twice: the nodes reached, and sum less threshold on the way."""
-        at = np.tile(np.arange(self.n_trees), (len(terms), 1))
-        for _ in range(max(self.depth, 1)):
-            excess = self.sums.at(at, terms) - self.thresholds[at]
-            at = self.child[at] + (excess > 0)
-            yield at, excess
-
     # A layer lists tree after tree: the tree's leaves so far, shallowest first, then its splits at this
     # depth. A leaf thus keeps one rank within its tree, and an id is `layer_offsets[layer, tree] + rank`.
+
+    def ids(self, layer: int, nodes: np.ndarray) -> np.ndarray:
+        """The ids that these nodes have within a layer."""
+        return self.layer_offsets[layer, self.tree[nodes]] + self.rank[nodes]
 
     def in_layer(self, layer: int) -> np.ndarray:
         """The nodes of a layer, by id."""
         present = np.flatnonzero(np.where(self.is_split, self.depths == layer + 1, self.depths <= layer + 1))
         nodes = np.empty_like(present)
-        nodes[self.layer_offsets[layer, self.tree[present]] + self.rank[present]] = present
+        nodes[self.ids(layer, present)] = present
         return nodes
 
     @cached_property

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from glasswood.columns.kinds import DateField, Positive, Single
-from glasswood.model.forest.leaves import Link
+from glasswood.model.head import Link
 
 FORMAT_VERSION = 1
 

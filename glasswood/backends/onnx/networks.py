@@ -7,23 +7,24 @@ then, layer by layer:
 membership = scatter(shares · membership)     [members, 1, nodes, rows]
 """
 
-from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
 
 from glasswood.backends.onnx.builder import GraphBuilder, Operand, Tensor, floats, ints
-from glasswood.model.base import Emitted, SpreadLayer
-from glasswood.model.network.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
+from glasswood.backends.onnx.emitted import Emitted, SpreadLayer
+from glasswood.backends.reference.networks import shares as edge_shares
+from glasswood.model.network import Network
+from glasswood.model.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
 
 _NEVER = -1e30  # a softmax score whose exp is 0 beside any real one
 
 
-def emit_network(graph: GraphBuilder, transitions: Sequence[Transition], terms: Tensor) -> Emitted:
-    members = len(transitions[0].weights)
+def emit_network(graph: GraphBuilder, terms: Tensor, network: Network) -> Emitted:
+    members = network.n_members
     # A line of ones carries the biases through the product, which saves a pass over the scores.
     terms = graph.op("Pad", terms, ints([0, 0, 1, 0]), floats(1))
-    *inner, classifier = transitions
+    *inner, classifier = network.transitions
     membership: Operand = floats(1 / members)
     layers = []
     for _, like in groupby(inner, _likeness):
@@ -34,7 +35,7 @@ def emit_network(graph: GraphBuilder, transitions: Sequence[Transition], terms: 
             layers.append(SpreadLayer(graph.reshape(membership, members * transition.width, -1)))
 
     if classifier.weights.shape[-1] == 0:
-        leaves = classifier.shares(np.zeros((1, 0))).reshape(-1, classifier.width)
+        leaves = edge_shares(classifier, np.zeros((0, 1))).reshape(-1, classifier.width)
         answer = graph.op("MatMul", floats(leaves.T), layers[-1].membership)
     else:
         # The classifier has the most edges, so it is the membership that is divided, not each of them.

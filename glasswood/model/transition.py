@@ -46,25 +46,6 @@ class Transition:
         edges = len(self.weights) * int((self.targets != NO_EDGE).sum())
         return edges * (self.weights.shape[-1] + 1) + sum(int(np.count_nonzero(array)) for array in hidden)
 
-    def hidden_units(self, terms: np.ndarray) -> np.ndarray:
-        """[rows, terms] to [rows, members, nodes, units]."""
-        assert self.hidden_weights is not None
-        return np.maximum(np.tensordot(terms, self.hidden_weights, (1, 3)) + self.hidden_bias, 0)
-
-    def shares(self, terms: np.ndarray) -> np.ndarray:
-        """float64 [rows, terms] to [rows, members, nodes, fan]: how a node's membership divides."""
-        if self.hidden_weights is None:
-            scores = np.tensordot(terms[:, : self.weights.shape[-1]], self.weights, (1, 3)) + self.bias
-        else:
-            scores = np.einsum("rmnu,mnfu->rmnf", self.hidden_units(terms), self.weights) + self.bias
-        exists = self.targets != NO_EDGE
-        if self.normalisation == "spherical":
-            mass = (scores**2 + SPHERICAL_FLOOR) * exists
-        else:
-            scores = np.where(exists, scores, -np.inf)
-            mass = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        return mass / mass.sum(axis=-1, keepdims=True)
-
     def incoming(self) -> np.ndarray:
         """int [width, most]: each target's edges as node · fan + edge, in order, padded with nodes · fan."""
         flat = self.targets.ravel()
@@ -74,9 +55,3 @@ class Transition:
         table = np.full((self.width, counts.max()), flat.size)
         table[np.arange(counts.max()) < counts[:, None]] = edges
         return table
-
-    def by_target(self, by_edge: np.ndarray, padding: float = 0.0) -> np.ndarray:
-        """[rows, members, nodes, fan, …] to [rows, members, width, most, …], arranged as `incoming`."""
-        flat = by_edge.reshape(*by_edge.shape[:2], -1, *by_edge.shape[4:])
-        padded = np.concatenate([flat, np.full_like(flat[:, :, :1], padding)], axis=2)
-        return padded[:, :, self.incoming()]

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from glasswood.columns.kinds import Feature
+from glasswood.columns.kinds import Column, features_of
 from glasswood.errors import ModelError
-from glasswood.model.network.transition import NO_EDGE, Normalisation, Transition
+from glasswood.model.network import Network
 from glasswood.model.terms import Term, check_terms, term_reach
+from glasswood.model.transition import NO_EDGE, Normalisation, Transition
 from glasswood.store.arrays import Arrays, pack_arrays
 
 _ARRAYS = ("targets", "weights", "bias", "hidden_weights", "hidden_bias")
 _MOST_SCATTER_CELLS = 1 << 26
 _LARGEST_SCORE = 1e15  # squared, and summed over any node's edges, it is still finite in float32
-
-Network = tuple[tuple[Term, ...], tuple[Transition, ...]]
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
@@ -23,19 +22,19 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     normalisations: list[Normalisation]
 
 
-def dump_networks(networks: Sequence[Network]) -> bytes:
-    index = [_Entry(terms, [layer.normalisation for layer in layers]) for terms, layers in networks]
+def dump_networks(networks: Sequence[Network], columns: Sequence[Column]) -> bytes:
+    index = [_Entry(own.terms, [layer.normalisation for layer in own.transitions]) for own in networks]
     arrays = {
         f"{part}.{layer}.{name}": getattr(transition, name)
-        for part, (_, transitions) in enumerate(networks)
-        for layer, transition in enumerate(transitions)
+        for part, network in enumerate(networks)
+        for layer, transition in enumerate(network.transitions)
         for name in _ARRAYS
         if getattr(transition, name) is not None
     }
     return pack_arrays(index, arrays)
 
 
-def load_networks(content: bytes, features: Sequence[Feature], n_classes: int) -> list[Network]:
+def load_networks(content: bytes, columns: Sequence[Column], n_classes: int) -> list[Network]:
     if n_classes < 2:
         raise ModelError("a network gives classes, and this model has none")
     arrays = Arrays(content)
@@ -43,7 +42,7 @@ def load_networks(content: bytes, features: Sequence[Feature], n_classes: int) -
     for part, entry in enumerate(arrays.index(list[_Entry])):
         if len(entry.normalisations) < 2:
             raise ModelError(f"network {part} needs a layer and a classifier")
-        check_terms(entry.terms, features)
+        check_terms(entry.terms, features_of(columns))
         transitions: list[Transition] = []
         for layer, normalisation in enumerate(entry.normalisations):
             previous = transitions[-1] if transitions else None
@@ -55,7 +54,7 @@ def load_networks(content: bytes, features: Sequence[Feature], n_classes: int) -
         reach = term_reach(entry.terms)
         if any(_score_reach(transition, reach) > _LARGEST_SCORE for transition in transitions):
             raise ModelError(f"the scores of network {part} can grow beyond what float32 can normalise")
-        networks.append((entry.terms, tuple(transitions)))
+        networks.append(Network(entry.terms, tuple(transitions)))
     return networks
 
 

@@ -8,7 +8,11 @@ import numpy as np
 import orjson
 
 from glasswood.columns.kinds import FLOAT32_MAX, RARE, Column, Feature, features_of
-from glasswood.model.forest.format import (
+from glasswood.model.forest import Forest
+from glasswood.model.leaves import Leaves
+from glasswood.model.nodes import Nodes, Sums
+from glasswood.model.terms import Term
+from glasswood.store.trees.format import (
     FORMAT_VERSION,
     ForestEntry,
     NodeEntry,
@@ -16,24 +20,21 @@ from glasswood.model.forest.format import (
     TreeEntry,
     TreesFile,
 )
-from glasswood.model.forest.leaves import Leaves
-from glasswood.model.forest.limits import check_text
-from glasswood.model.forest.nodes import Nodes, Sums
-from glasswood.model.terms import Term
+from glasswood.store.trees.limits import check_text
 
 _TERM_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(TermEntry)}
 
 
-def write(forests: Sequence[tuple[Sequence[Term], Nodes, Leaves]], columns: Sequence[Column]) -> bytes:
+def dump_forests(forests: Sequence[Forest], columns: Sequence[Column]) -> bytes:
     features = features_of(columns)
     entries = [
         ForestEntry(
-            leaves.link,
-            tuple(_short(leaves.base)),
-            [term_entry(term, features[term.feature]) for term in terms],
-            _trees(nodes, leaves),
+            forest.link,
+            tuple(_short(forest.leaves.base)),
+            [term_entry(term, features[term.feature]) for term in forest.terms],
+            _trees(forest.nodes, forest.leaves),
         )
-        for terms, nodes, leaves in forests
+        for forest in forests
     ]
     content = msgspec.json.encode(TreesFile(FORMAT_VERSION, entries)) + b"\n"
     check_text(content)

@@ -1,22 +1,21 @@
 """A frozen forest, as a part of a model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
-from glasswood.backends.onnx.builder import GraphBuilder, Tensor
-from glasswood.columns.kinds import Column, Feature
-from glasswood.model.base import Emitted, Part
-from glasswood.model.forest import emit, paths, reader, writer
-from glasswood.model.forest.leaves import Leaves
-from glasswood.model.forest.limits import check_limits
-from glasswood.model.forest.nodes import Nodes
-from glasswood.model.routes import Route
+from glasswood.errors import ModelError
+from glasswood.model.head import Link
+from glasswood.model.leaves import Leaves
+from glasswood.model.nodes import Nodes
+from glasswood.model.part import Part
 from glasswood.model.terms import Term
 
-_MOST_LEAVES_IN_RULES = 64
+MOST_TREES = 100_000
+MOST_NODES = 10_000_000
+MOST_CELLS = 2**27
+"""In any one table that the compiler makes. A small file can describe a huge table, being sparse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +23,17 @@ class Forest(Part):
     """One or more hard trees, axis-aligned or oblique. Making one checks that it can be compiled."""
 
     kind: ClassVar[str] = "forest"
-    file: ClassVar[str] = "trees.json"
 
     terms: tuple[Term, ...]
     nodes: Nodes
     leaves: Leaves
 
     def __post_init__(self) -> None:
-        check_limits(self.nodes, self.leaves, len(self.terms))
+        _check_size(self.nodes, self.leaves, len(self.terms))
+
+    @property
+    def link(self) -> Link:
+        return self.leaves.link
 
     @property
     def n_layers(self) -> int:
@@ -67,22 +69,22 @@ class Forest(Part):
             f"with {len(self.leaves.values):,} {linear}{leaves}"
         )
 
-    def emit(self, graph: GraphBuilder, terms: Tensor) -> Emitted:
-        return emit.emit_forest(graph, terms, len(self.terms), self.nodes, self.leaves)
 
-    def routes(
-        self, features: Sequence[Feature], coded: np.ndarray, explained: np.ndarray
-    ) -> list[list[Route]]:
-        return paths.routes(self.nodes, self.terms, features, coded, self.member_weights)
+def check_count(what: str, count: int, most: int) -> None:
+    if count > most:
+        raise ModelError(f"the forest is too large: it has {count:,} {what}, and the limit is {most:,}")
 
-    def rules(self, features: Sequence[Feature], classes: Sequence[str]) -> list[str]:
-        small = self.nodes.n_trees == 1 and len(self.leaves.values) <= _MOST_LEAVES_IN_RULES
-        return paths.rules(self.nodes, self.leaves, self.terms, features, classes) if small else []
 
-    @classmethod
-    def dump(cls, parts: Sequence[Self], columns: Sequence[Column]) -> bytes:
-        return writer.write([(part.terms, part.nodes, part.leaves) for part in parts], columns)
-
-    @classmethod
-    def load(cls, content: bytes, columns: Sequence[Column], n_outputs: int) -> list[Self]:
-        return reader.read(content, columns, n_outputs, cls)
+def _check_size(nodes: Nodes, leaves: Leaves, n_terms: int) -> None:
+    check_count("trees", nodes.n_trees, MOST_TREES)
+    check_count("nodes", len(nodes), MOST_NODES)
+    tables = {
+        "nodes × terms of its widest split": len(nodes) * int(nodes.sums.sizes.max()),
+        "leaves × layers": len(leaves.values) * nodes.depth,
+        "trees × terms": nodes.n_trees * n_terms,
+        "trees × outputs": nodes.n_trees * len(leaves.base),
+        "leaf values": leaves.values.size,
+        "linear leaves × terms": 0 if leaves.slopes is None else len(leaves.values) * n_terms,
+    }
+    for what, cells in tables.items():
+        check_count(what, cells, MOST_CELLS)

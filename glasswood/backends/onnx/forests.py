@@ -13,10 +13,10 @@ from collections.abc import Callable
 import numpy as np
 
 from glasswood.backends.onnx.builder import GraphBuilder, Operand, Tensor, floats, ints
-from glasswood.model.base import Emitted, HardLayer
-from glasswood.model.forest.leaves import Leaves
-from glasswood.model.forest.limits import MOST_CELLS
-from glasswood.model.forest.nodes import Nodes, Sums
+from glasswood.backends.onnx.emitted import Emitted, HardLayer
+from glasswood.model.forest import MOST_CELLS, Forest
+from glasswood.model.leaves import Leaves
+from glasswood.model.nodes import Nodes, Sums
 
 Scorer = Callable[[Tensor], Tensor]
 """From flat nodes to their flat sums."""
@@ -35,7 +35,8 @@ def _sparse_cost(n_trees: int, width: int) -> float:
     return n_trees * (3 if width <= 1 else 16 + 2 * width)
 
 
-def emit_forest(graph: GraphBuilder, terms: Tensor, n_terms: int, nodes: Nodes, leaves: Leaves) -> Emitted:
+def emit_forest(graph: GraphBuilder, terms: Tensor, forest: Forest) -> Emitted:
+    nodes, leaves, n_terms = forest.nodes, forest.leaves, len(forest.terms)
     emitter = _Emitter(graph, graph.op("Transpose", terms, perm=[1, 0]), n_terms, nodes.n_trees)
     visited = emitter.descend(nodes)
     rank = graph.constant(_ids(nodes.rank))
@@ -44,7 +45,7 @@ def emit_forest(graph: GraphBuilder, terms: Tensor, n_terms: int, nodes: Nodes, 
         for at, offsets in zip(visited, _ids(nodes.layer_offsets), strict=True)
     ]
     reached = emitter.look_up(_ids(nodes.leaf_number), visited[-1])
-    return Emitted(emitter.answer(leaves, nodes.tree[~nodes.is_split], reached), layers)
+    return Emitted(emitter.total(leaves, nodes.tree[~nodes.is_split], reached), layers)
 
 
 def _ids(numbers: np.ndarray) -> np.ndarray:
@@ -111,12 +112,7 @@ class _Emitter:
         )
 
     def _sparse_gatherer(self, sums: Sums, width: int) -> Scorer:
-        graph, owners = self._graph, sums.owners()
-        slots = owners, np.arange(len(owners)) - sums.starts[owners]
-        term_table, weight_table = (
-            np.zeros((len(sums.sizes), width), kind) for kind in (np.int32, np.float32)
-        )
-        term_table[slots], weight_table[slots] = sums.terms, sums.weights
+        graph, (term_table, weight_table) = self._graph, sums.padded()
         if width == 1:
             return self._single_gatherer(term_table[:, 0], weight_table[:, 0])
         terms, weights = graph.constant(term_table), graph.constant(weight_table)
@@ -143,7 +139,7 @@ class _Emitter:
         places = self._graph.reshape(wanted, -1, self._n_trees * per_tree)
         return self._graph.op("GatherElements", self._rows, places, axis=1)
 
-    def answer(self, leaves: Leaves, leaf_trees: np.ndarray, reached: Tensor) -> Tensor:
+    def total(self, leaves: Leaves, leaf_trees: np.ndarray, reached: Tensor) -> Tensor:
         """[rows, outputs] from the flat numbers of the leaves reached."""
         graph, table = self._graph, leaves.table()
         if table.shape[1] > 1:
@@ -154,18 +150,13 @@ class _Emitter:
             if leaves.slopes is not None:
                 values = graph.op("Add", values, self._gatherer(leaves.slopes)[0](reached))
             total = self._combine(leaves, self.by_tree(values))
-        if leaves.base.any():
-            total = graph.op("Add", total, leaves.base)
-        return graph.op("Softmax", total, axis=1) if leaves.link == "softmax" else total
+        return graph.op("Add", total, leaves.base) if leaves.base.any() else total
 
     def _combine(self, leaves: Leaves, values: Tensor) -> Tensor:
         """[rows, outputs] from one value in each tree."""
         graph = self._graph
         if leaves.link != "median":
-            spread = np.zeros((self._n_trees, len(leaves.base)), np.float32)
-            outputs = 0 if leaves.tree_outputs is None else leaves.tree_outputs
-            spread[np.arange(self._n_trees), outputs] = leaves.factors
-            return graph.op("MatMul", values, spread)
+            return graph.op("MatMul", values, floats(leaves.spread))
         rising, trees = graph.multi_op("TopK", 2, values, ints([self._n_trees]), axis=1, largest=0)
         ballots = self.by_tree(self.look_up(leaves.ballots, graph.reshape(trees, -1)))
         short = graph.op("Less", graph.op("CumSum", ballots, ints(1)), floats(leaves.ballots.sum() / 2))

@@ -1,24 +1,14 @@
-"""The largest forest that Glasswood writes, reads or compiles."""
+"""The largest forest that trees.json may hold."""
 
 import numpy as np
 
 from glasswood.columns.kinds import FLOAT32_MAX
 from glasswood.errors import ModelError
-from glasswood.model.forest.leaves import Leaves
-from glasswood.model.forest.nodes import Nodes
+from glasswood.model.forest import MOST_CELLS, MOST_NODES, MOST_TREES, check_count
+from glasswood.model.leaves import Leaves
 
 MOST_BYTES = 2**30
-MOST_TREES = 100_000
-MOST_NODES = 10_000_000
-MOST_CELLS = 2**27
-"""In any one table that the compiler makes. A small file can describe a huge table, being sparse."""
-
 _SAFE_TOTAL = FLOAT32_MAX / 2  # with room for the rounding of a long sum
-
-
-def check_count(what: str, count: int, most: int) -> None:
-    if count > most:
-        raise ModelError(f"the forest is too large: it has {count:,} {what}, and the limit is {most:,}")
 
 
 def check_text(content: bytes) -> None:
@@ -26,21 +16,6 @@ def check_text(content: bytes) -> None:
     check_count("bytes as JSON", len(content), MOST_BYTES)
     check_count("JSON objects", content.count(b"{"), MOST_NODES + 10 * MOST_TREES)
     check_count("JSON values", content.count(b","), MOST_CELLS)
-
-
-def check_limits(nodes: Nodes, leaves: Leaves, n_terms: int) -> None:
-    check_count("trees", nodes.n_trees, MOST_TREES)
-    check_count("nodes", len(nodes), MOST_NODES)
-    tables = {
-        "nodes × terms of its widest split": len(nodes) * int(nodes.sums.sizes.max()),
-        "leaves × layers": len(leaves.values) * nodes.depth,
-        "trees × terms": nodes.n_trees * n_terms,
-        "trees × outputs": nodes.n_trees * len(leaves.base),
-        "leaf values": leaves.values.size,
-        "linear leaves × terms": 0 if leaves.slopes is None else len(leaves.values) * n_terms,
-    }
-    for what, cells in tables.items():
-        check_count(what, cells, MOST_CELLS)
 
 
 def check_reach(leaves: Leaves, term_reach: np.ndarray) -> None:

@@ -1,32 +1,25 @@
 """Reads trees.json, and refuses by name whatever could not be compiled and run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
 from glasswood.columns.kinds import FLOAT32_MAX, RARE, Column, Feature, features_of
 from glasswood.errors import ModelError, quoted
-from glasswood.model.forest.format import FORMAT_VERSION, ForestEntry, TermEntry, TreesFile
-from glasswood.model.forest.leaves import Leaves
-from glasswood.model.forest.limits import MOST_NODES, MOST_TREES, check_count, check_reach, check_text
-from glasswood.model.forest.nodes import Nodes, Sums, breadth_first
+from glasswood.model.forest import MOST_NODES, MOST_TREES, Forest, check_count
+from glasswood.model.leaves import Leaves
+from glasswood.model.nodes import Nodes, Sums, breadth_first
 from glasswood.model.terms import Term, check_terms, term_reach
+from glasswood.store.trees.format import FORMAT_VERSION, ForestEntry, TermEntry, TreesFile
+from glasswood.store.trees.limits import check_reach, check_text
 from glasswood.store.versioned import decode_versioned
-
-Made = TypeVar("Made")
 
 _SHARE_TOLERANCE = 1e-4
 _CLASS_LINKS = ("average", "vote", "softmax")
 
 
-def read(
-    content: bytes,
-    columns: Sequence[Column],
-    n_outputs: int,
-    make: Callable[[tuple[Term, ...], Nodes, Leaves], Made],
-) -> list[Made]:
+def load_forests(content: bytes, columns: Sequence[Column], n_outputs: int) -> list[Forest]:
     place, forests = "trees.json", []
     try:
         check_text(content)
@@ -36,7 +29,7 @@ def read(
             _check_link(entry, n_outputs)
             nodes, leaves = _Trees(entry, len(terms)).arrays()
             check_reach(leaves, term_reach(terms))
-            forests.append(make(terms, nodes, leaves))
+            forests.append(Forest(terms, nodes, leaves))
     except ModelError as error:
         raise ModelError(f"{place}: {error}") from None
     return forests

@@ -5,8 +5,9 @@ import pytest
 
 from glasswood.columns.kinds import CategoryColumn, DateColumn, NumberColumn
 from glasswood.errors import ModelError
-from glasswood.model.forest import limits
-from glasswood.model.forest.part import Forest
+from glasswood.store.trees import limits
+from glasswood.store.trees.reader import load_forests
+from glasswood.store.trees.writer import dump_forests
 
 COLUMNS = [
     NumberColumn("age"),
@@ -36,11 +37,11 @@ def sound():
 
 def load(document):
     content = document if isinstance(document, bytes) else json.dumps(document).encode()
-    return Forest.load(content, COLUMNS, 2)
+    return load_forests(content, COLUMNS, 2)
 
 
 def test_every_kind_of_term_comes_back_as_written():
-    assert json.loads(Forest.dump(load(sound()), COLUMNS)) == sound()
+    assert json.loads(dump_forests(load(sound()), COLUMNS)) == sound()
 
 
 @pytest.mark.parametrize(

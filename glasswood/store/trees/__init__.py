@@ -1,0 +1,1 @@
+"""trees.json: its shape, its reader and its writer."""
