@@ -23,7 +23,7 @@ from urllib.request import ProxyHandler, build_opener
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("glasswood/", "service/", "training/")
-PAGE = "service/page/files/"
+PAGE = "service/http/page/files/"
 PENGUINS = "models/penguins.csv"
 # Root ignores permission bits unless it gives up its capabilities.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []

@@ -18,7 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from glasswood.errors import GlasswoodError, InputError
 from service.http.connection import Connection
-from service.monitoring.logs import log_as_json
+from service.logs import log_as_json
 from service.settings import Settings
 
 _FAILURE_FILE = "failure.txt"

@@ -22,6 +22,10 @@ def too_many_rows(limit: int) -> Refusal:
     )
 
 
+def caller_left() -> Refusal:
+    return Refusal(499, "caller_left", "the caller closed the connection")
+
+
 def bad_request(message: str) -> Refusal:
     """The body can be parsed, but has not the shape of a request."""
     return Refusal(422, "bad_request", message)

@@ -1,13 +1,19 @@
 """What one worker's routes share."""
 
+from functools import partial
 from pathlib import Path
 
+from glasswood.backends.onnx.cpu import usable_cores
+from glasswood.predict.model import Model
+from glasswood.store.stored import StoredModel
 from service.catalog.catalog import Catalog
-from service.monitoring.logs import RequestLog
+from service.logs import RequestLog
+from service.monitoring.drift import DriftWatch
 from service.monitoring.meters import Meters
 from service.monitoring.monitor import Monitor
 from service.predict.admission import Admission
 from service.predict.engine import Engine
+from service.predict.served import Served
 from service.settings import Settings
 
 
@@ -16,8 +22,17 @@ class Worker:
         """`shared` is a folder where the workers of one server leave their metrics for each other."""
         self.settings = settings
         self.meters = Meters()
-        self.catalog = Catalog(settings, self.meters)
+        self.catalog = Catalog(settings, partial(_prepare, settings, self.meters), self.meters.count_load)
         self.admission = Admission(settings, self.meters)
         self.engine = Engine(settings)
-        self.monitor = Monitor(self.catalog, self.meters, shared)
+        self.monitor = Monitor(self.drift_watches, self.meters, shared)
         self.request_log = RequestLog()
+
+    def drift_watches(self) -> dict[str, DriftWatch]:
+        return {name: entry.served.drift for name, entry in self.catalog.entries.items() if entry.served}
+
+
+def _prepare(settings: Settings, meters: Meters, stored: StoredModel, name: str, version: int) -> Served:
+    threads = max(usable_cores() // settings.workers, 1)
+    model = Model(stored, name, version, device=settings.device, threads=threads)
+    return Served.warmed(model, meters.of_model(name))

@@ -6,54 +6,68 @@ One thread does all loading. It publishes by replacing `entries` whole, so no re
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
-from glasswood.backends.onnx.cpu import usable_cores
 from glasswood.backends.onnx.cuda import why_no_gpu
 from glasswood.errors import DeviceError, GlasswoodError, ModelError, nearest_hint, quoted
 from glasswood.predict.model import Model
-from glasswood.store.stored import read_model
+from glasswood.store.stored import StoredModel, read_model
 from service.catalog.folders import Sighting, model_folders, sight, versions_in
-from service.catalog.served import Served
-from service.monitoring.logs import log
-from service.monitoring.meters import Meters
+from service.logs import log
 from service.refusals import Refusal, unavailable
 from service.settings import Settings
 
 _RETRY_SECONDS = 30  # a failure may pass with no file changing, as when the GPU was full
 
 
+class _HasModel(Protocol):
+    @property
+    def model(self) -> Model: ...
+
+
+Loaded = TypeVar("Loaded", bound=_HasModel)
+"""A version of a model with whatever its server needs to answer."""
+
+
 @dataclass(frozen=True)
-class _Attempt:
+class _Attempt(Generic[Loaded]):
     """The outcome of loading a version."""
 
     sighting: Sighting
-    outcome: Served | GlasswoodError
+    outcome: Loaded | GlasswoodError
     made: float
 
     def stands_for(self, sighting: Sighting) -> bool:
-        is_fresh = isinstance(self.outcome, Served) or time.monotonic() < self.made + _RETRY_SECONDS
-        return is_fresh and sighting == self.sighting
+        is_due = isinstance(self.outcome, GlasswoodError) and time.monotonic() >= self.made + _RETRY_SECONDS
+        return not is_due and sighting == self.sighting
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Generic[Loaded]):
     name: str
     folder: Path
     versions: tuple[int, ...] = ()
-    served: Served | None = None
+    served: Loaded | None = None
     error: GlasswoodError | None = None
     """Why the current version is not the one served."""
-    attempt: _Attempt | None = None
+    attempt: _Attempt[Loaded] | None = None
 
 
-class Catalog:
-    def __init__(self, settings: Settings, meters: Meters) -> None:
-        self.entries: dict[str, Entry] = {}
-        self._settings, self._meters = settings, meters
-        self._pinned: dict[tuple[str, int], _Attempt] = {}
+class Catalog(Generic[Loaded]):
+    def __init__(
+        self,
+        settings: Settings,
+        prepare: Callable[[StoredModel, str, int], Loaded],
+        count_load: Callable[[str, bool], None],
+    ) -> None:
+        """`prepare` warms a model, given its name and version. `count_load` hears whether a load worked."""
+        self.entries: dict[str, Entry[Loaded]] = {}
+        self._settings, self._prepare, self._count_load = settings, prepare, count_load
+        self._pinned: dict[tuple[str, int], _Attempt[Loaded]] = {}
         """Least recently used first. Only the event loop touches it."""
         self._pinning = asyncio.Lock()
         self._loader = ThreadPoolExecutor(1, thread_name_prefix="glasswood-load")
@@ -91,7 +105,7 @@ class Catalog:
         for key in await loop.run_in_executor(self._loader, self._rescan, pinned):
             self._pinned.pop(key, None)
 
-    def entry(self, name: str | None) -> Entry:
+    def entry(self, name: str | None) -> Entry[Loaded]:
         """A name is only ever looked up, never joined to a path."""
         entries = self.entries
         name = self.default if name is None else name
@@ -103,16 +117,16 @@ class Catalog:
             raise unavailable("model_unavailable", "there is no model to serve yet")
         raise Refusal(422, "model_required", f"say which model in `model`: {_listed(list(entries))}")
 
-    async def find(self, name: str | None, version: int | None = None) -> Served:
+    async def find(self, name: str | None, version: int | None = None) -> Loaded:
         entry = self.entry(name)
         if entry.served and version in (None, entry.served.model.version):
             return entry.served
         outcome = entry.error if version is None else await self._pin(entry, version)
-        if isinstance(outcome, Served):
-            return outcome
-        raise unavailable("model_unavailable", str(outcome))
+        if outcome is None or isinstance(outcome, GlasswoodError):
+            raise unavailable("model_unavailable", str(outcome))
+        return outcome
 
-    async def _pin(self, entry: Entry, version: int) -> Served | GlasswoodError:
+    async def _pin(self, entry: Entry[Loaded], version: int) -> Loaded | GlasswoodError:
         key = entry.name, version
         if key not in self._pinned:
             if version not in entry.versions:  # it may be newer than the last look
@@ -126,7 +140,7 @@ class Catalog:
         self._pinned[key] = self._pinned.pop(key)
         return self._pinned[key].outcome
 
-    async def _load_pinned(self, entry: Entry, version: int) -> Served | GlasswoodError:
+    async def _load_pinned(self, entry: Entry[Loaded], version: int) -> Loaded | GlasswoodError:
         key = entry.name, version
         async with self._pinning:
             if key not in self._pinned:
@@ -140,7 +154,7 @@ class Catalog:
                     del self._pinned[next(iter(self._pinned))]
             return self._pinned[key].outcome
 
-    def _rescan(self, pinned: list[tuple[tuple[str, int], _Attempt]]) -> list[tuple[str, int]]:
+    def _rescan(self, pinned: list[tuple[tuple[str, int], _Attempt[Loaded]]]) -> list[tuple[str, int]]:
         """Returns the pinned versions whose files have changed or gone."""
         folders = model_folders(self._settings.models)
         self._publish({name: entry for name, entry in self.entries.items() if name in folders})
@@ -148,7 +162,7 @@ class Catalog:
             entry = self._refreshed(replace(self.entries.get(name, Entry(name, folder)), folder=folder))
             self._publish(dict(sorted({**self.entries, name: entry}.items())))
 
-        def is_stale(name: str, version: int, attempt: _Attempt) -> bool:
+        def is_stale(name: str, version: int, attempt: _Attempt[Loaded]) -> bool:
             try:
                 return name not in folders or not attempt.stands_for(sight(folders[name], version))
             except ModelError:
@@ -156,7 +170,7 @@ class Catalog:
 
         return [key for key, attempt in pinned if is_stale(*key, attempt)]
 
-    def _refreshed(self, entry: Entry) -> Entry:
+    def _refreshed(self, entry: Entry[Loaded]) -> Entry[Loaded]:
         entry = replace(entry, versions=tuple(versions_in(entry.folder)))
         try:
             sighting = sight(entry.folder)
@@ -165,30 +179,23 @@ class Catalog:
         attempt = entry.attempt
         if attempt is None or not attempt.stands_for(sighting):
             attempt = self._load(entry.name, sighting)
-        if isinstance(attempt.outcome, Served):
-            return replace(entry, served=attempt.outcome, error=None, attempt=attempt)
-        return replace(entry, error=attempt.outcome, attempt=attempt)
+        if isinstance(attempt.outcome, GlasswoodError):
+            return replace(entry, error=attempt.outcome, attempt=attempt)
+        return replace(entry, served=attempt.outcome, error=None, attempt=attempt)
 
-    def _load(self, name: str, sighting: Sighting) -> _Attempt:
-        settings, meters = self._settings, self._meters.of_model(name)
-        outcome: Served | GlasswoodError
+    def _load(self, name: str, sighting: Sighting) -> _Attempt[Loaded]:
+        outcome: Loaded | GlasswoodError
         try:
-            threads = max(usable_cores() // settings.workers, 1)
-            stored = read_model(sighting.folder)
-            model = Model(stored, name, sighting.version, device=settings.device, threads=threads)
-            outcome = Served.warmed(model, meters)
+            outcome = self._prepare(read_model(sighting.folder), name, sighting.version)
         except GlasswoodError as error:
             outcome = type(error)(str(error))  # a copy, since the traceback holds all that was read
         except Exception as error:  # whatever one model does, the others must go on
             log(logging.ERROR, "crash", f"loading {quoted(name)} failed", error=error, model=name)
             outcome = ModelError(f"cannot load the model in {sighting.folder} ({type(error).__name__})")
-        if isinstance(outcome, Served):
-            meters.loads += 1
-        else:
-            meters.failed_loads += 1
+        self._count_load(name, not isinstance(outcome, GlasswoodError))
         return _Attempt(sighting, outcome, time.monotonic())
 
-    def _publish(self, entries: dict[str, Entry]) -> None:
+    def _publish(self, entries: dict[str, Entry[Loaded]]) -> None:
         before, self.entries = self.entries, entries
         for name in before.keys() - entries.keys():
             log(logging.INFO, "model_removed", f"{name} is no longer served", model=name)

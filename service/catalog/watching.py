@@ -9,7 +9,7 @@ import watchfiles
 
 from glasswood.errors import ModelError
 from service.catalog.catalog import Catalog
-from service.monitoring.logs import log
+from service.logs import log
 
 
 async def follow(catalog: Catalog, folder: Path, poll_seconds: float) -> None:

@@ -17,11 +17,12 @@ from glasswood import __version__
 from glasswood.errors import ModelError
 from service.catalog.watching import follow
 from service.http.gate import Gate
+from service.http.oip import routes as oip
 from service.http.openapi import OpenApi
-from service.http.routes import inference, models, operations, predict
-from service.monitoring.logs import log
-from service.page import calls as page_calls
-from service.page import routes as page
+from service.http.page import calls as page_calls
+from service.http.page import routes as page
+from service.http.routes import models, operations, predict
+from service.logs import log
 from service.refusals import Refusal, bad_request
 from service.settings import Settings
 from service.worker import Worker
@@ -61,8 +62,8 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={HTTPException: _refuse_route, RequestValidationError: _refuse_parameter},
     )
-    app.router.routes[:0] = [*predict.routes, *inference.routes, *page_calls.routes]
-    for router in (models.router, operations.router, inference.router, page.router):
+    app.router.routes[:0] = [*predict.routes, *oip.routes, *page_calls.routes]
+    for router in (models.router, operations.router, oip.router, page.router):
         app.include_router(router)
     needs_key = settings.api_key is not None
     app.openapi = OpenApi(app, worker.catalog, needs_key=needs_key)  # type: ignore[method-assign]

@@ -13,8 +13,9 @@ from starlette.routing import BaseRoute, Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from glasswood.errors import GlasswoodError, InputError
-from service.http.exchange import JSON, Exchange, Reply
-from service.monitoring.logs import log
+from service.http.exchange import Exchange
+from service.http.replies import JSON, Reply
+from service.logs import log
 from service.refusals import Refusal
 from service.worker import Worker
 
@@ -48,7 +49,7 @@ class Gate:
         except Exception as error:
             reply = _error_reply(error, exchange)
             if not exchange.status:
-                await exchange.reply(reply)
+                await reply.send(exchange.send)
         finally:
             del scope["glasswood"]  # the connection keeps its last scope, and would keep a replaced model
             self._record(exchange, perf_counter() - started)

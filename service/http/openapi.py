@@ -15,9 +15,9 @@ from glasswood.explain.path import Route
 from service.catalog.catalog import Catalog
 from service.http import schemas
 from service.http.gate import HEALTH_PATHS
+from service.http.oip import schemas as oip
 from service.http.routes.common import EVERY_REFUSAL, refusals
 from service.http.routes.predict import ARROW, TABLE_TYPES
-from service.oip import schemas as oip
 from service.predict.request import PredictRequest, TableRequest
 
 _REFERENCE = "#/components/schemas/{name}"

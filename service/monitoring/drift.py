@@ -75,7 +75,7 @@ def _grouped(shares: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 class DriftWatch:
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self.model = model
         manifest, nodes = model.manifest, model.stored.nodes
         self.identity = (
             f"{model.version}:{sorted(manifest.checksums.values())[0]}:{manifest.training.created}"
@@ -112,8 +112,8 @@ class DriftWatch:
     def count(self, rows: np.ndarray) -> np.ndarray:
         """Runs the model, so call it on a thread."""
         counts = [bins.count(values) for bins, values in zip(self._features, rows.T, strict=True)]
-        outputs = self._model.run(rows, BatchKey("all_nodes", 0))
-        occupied = self._model.stored.blend.most_occupied
+        outputs = self.model.run(rows, BatchKey("all_nodes", 0))
+        occupied = self.model.stored.blend.most_occupied
         for layer, (bins, held) in enumerate(zip(self._bin_of_node, occupied, strict=True)):
             nodes, membership = outputs["nodes"][:, layer, :held], outputs["membership"][:, layer, :held]
             counts.append(np.bincount(bins[nodes].ravel(), membership.ravel(), minlength=bins.max() + 1))
@@ -132,7 +132,7 @@ class DriftWatch:
 
     def report(self, tallies: list[Tally]) -> dict[str, Any]:
         """From the workers' tallies. Those of another version are left out."""
-        model, sizes = self._model, [len(expected) for expected in self._expected]
+        model, sizes = self.model, [len(expected) for expected in self._expected]
         own = [tally for tally in tallies if tally.identity == self.identity]
         n_rows = sum(tally.rows for tally in own)
         shares = sum((np.array(tally.counts) for tally in own), np.zeros(sum(sizes))) / max(n_rows, 1)

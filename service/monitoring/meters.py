@@ -49,6 +49,11 @@ class Meters(msgspec.Struct):
     def of_model(self, name: str) -> ModelMeters:
         return self.models.get(name) or self.models.setdefault(name, ModelMeters())
 
+    def count_load(self, name: str, worked: bool) -> None:
+        own = self.of_model(name)
+        own.loads += worked
+        own.failed_loads += not worked
+
     def count_request(self, route: str, model: str, status: int, seconds: float) -> None:
         key = route, model, status
         self.requests[key] = self.requests.get(key, 0) + 1

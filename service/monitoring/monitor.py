@@ -8,15 +8,15 @@ import asyncio
 import logging
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 import msgspec
 
-from service.catalog.catalog import Catalog
-from service.monitoring.drift import Tally
-from service.monitoring.logs import log
+from service.logs import log
+from service.monitoring.drift import DriftWatch, Tally
 from service.monitoring.meters import Meters
 
 _PERIOD_SECONDS = 1.0
@@ -39,8 +39,11 @@ class Snapshot(msgspec.Struct):
 
 
 class Monitor:
-    def __init__(self, catalog: Catalog, meters: Meters, shared: Path | None) -> None:
-        self._catalog, self._meters = catalog, meters
+    def __init__(
+        self, watches: Callable[[], dict[str, DriftWatch]], meters: Meters, shared: Path | None
+    ) -> None:
+        """`watches` gives the drift watch of each model being served, by name."""
+        self._watches, self._meters = watches, meters
         self._file = None if shared is None else shared / f"{os.getpid()}-{uuid4().hex}.snapshot"
         self._updating = asyncio.Lock()
 
@@ -63,12 +66,12 @@ class Monitor:
 
     async def _update(self) -> bytes:
         async with self._updating:
-            served = {name: entry.served for name, entry in self._catalog.entries.items() if entry.served}
-            for watch in (one.drift for one in served.values()):
+            watches = self._watches()
+            for watch in watches.values():
                 if (rows := watch.take()) is not None:
                     watch.add(len(rows), await asyncio.to_thread(watch.count, rows))
-            serving = {name: (one.model.version, one.model.device) for name, one in served.items()}
-            drift = {name: one.drift.tally() for name, one in served.items()}
+            serving = {name: (one.model.version, one.model.device) for name, one in watches.items()}
+            drift = {name: one.tally() for name, one in watches.items()}
             own = msgspec.msgpack.encode(
                 Snapshot(time.time(), self._meters, serving, drift, time.process_time())
             )

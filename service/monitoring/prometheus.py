@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -9,7 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from service.catalog.catalog import Entry
+from service.monitoring.drift import DriftWatch
 from service.monitoring.meters import Histogram
 from service.monitoring.monitor import Snapshot, tallies
 
@@ -30,13 +31,15 @@ Samples = Iterable[tuple[tuple[object, ...], Any]]
 """Label values, each with a number or a histogram. Those with the same labels are added."""
 
 
-def exposition(snapshots: list[Snapshot], entries: Mapping[str, Entry]) -> bytes:
-    return generate_latest(_Families(snapshots, entries))
+@dataclass(eq=False)
+class Exposition(Collector):
+    snapshots: list[Snapshot]
+    watches: Mapping[str, DriftWatch]
+    failing: Mapping[str, bool]
+    """By model: whether its current version could not be loaded."""
 
-
-class _Families(Collector):
-    def __init__(self, snapshots: list[Snapshot], entries: Mapping[str, Entry]) -> None:
-        self._snapshots, self._entries = snapshots, entries
+    def text(self) -> bytes:
+        return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._traffic()
@@ -44,7 +47,7 @@ class _Families(Collector):
         yield from self._drift()
 
     def _traffic(self) -> Iterator[Metric]:
-        meters = [snapshot.meters for snapshot in self._snapshots]
+        meters = [snapshot.meters for snapshot in self.snapshots]
         models = [pair for own in meters for pair in own.models.items()]
         requests = (pair for own in meters for pair in own.requests.items())
         yield _counter("requests", "Requests answered.", "route model status", requests)
@@ -60,11 +63,11 @@ class _Families(Collector):
         loads = [((name, "ok"), own.loads) for name, own in models]
         loads += [((name, "failed"), own.failed_loads) for name, own in models]
         yield _counter("model_loads", "Attempts to load a version.", "model outcome", loads)
-        cpu = (((), snapshot.cpu_seconds) for snapshot in self._snapshots)
+        cpu = (((), snapshot.cpu_seconds) for snapshot in self.snapshots)
         yield _counter("cpu_seconds", "Processor time of all workers.", "", cpu)
 
     def _state(self) -> Iterator[Metric]:
-        alive = [snapshot for snapshot in self._snapshots if snapshot.is_alive]
+        alive = [snapshot for snapshot in self.snapshots if snapshot.is_alive]
         yield _gauge("workers", "Workers that are running.", "", [((), len(alive))])
         meters = [snapshot.meters for snapshot in alive]
         queues = [(("small",), own.in_progress - own.large_in_progress) for own in meters]
@@ -72,15 +75,11 @@ class _Families(Collector):
         yield _gauge("requests_in_progress", "Predictions accepted and not yet answered.", "size", queues)
         serving = (((name, *how), 1) for snapshot in alive for name, how in snapshot.serving.items())
         yield _gauge("model_workers", "Workers that serve this version.", "model version device", serving)
-        failing = (((name,), int(entry.error is not None)) for name, entry in self._entries.items())
+        failing = (((name,), int(fails)) for name, fails in self.failing.items())
         yield _gauge("model_error", "1 if the current version could not be loaded.", "model", failing)
 
     def _drift(self) -> Iterator[Metric]:
-        reports = {
-            name: entry.served.drift.report(tallies(self._snapshots, name))
-            for name, entry in self._entries.items()
-            if entry.served
-        }
+        reports = {name: watch.report(tallies(self.snapshots, name)) for name, watch in self.watches.items()}
         rows = (((name,), report["rows"]) for name, report in reports.items())
         yield _gauge("drift_rows", "Recent rows that drift is judged on.", "model", rows)
         columns = [

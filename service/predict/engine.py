@@ -4,24 +4,23 @@ A small request joins a batch and is written on the event loop. A large one goes
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from time import perf_counter
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from glasswood.backends.onnx.cpu import usable_cores
 from glasswood.columns.coded import Coded
 from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.predict.result import Result
-from service.catalog.served import Served
+from service.predict.caller import Caller
 from service.predict.plans import Plan
+from service.predict.served import Served
 from service.refusals import Refusal, too_many_rows
 from service.settings import MEGABYTE, Settings
 
 Piece = TypeVar("Piece")
-Value = TypeVar("Value")
 
 MOST_CELLS = 1 << 25
 """Rows times the model's columns. An absent column takes no bytes of a body, and yet takes memory."""
@@ -37,24 +36,13 @@ class Writer(Protocol[Piece]):
         """In bytes."""
 
 
-class Caller(Protocol):
-    is_trial: bool
-    """Whether its rows are only being tried, and so do not count in drift."""
-
-    def offload(self, work: Callable[..., Value], *arguments: Any) -> Awaitable[Value]:
-        """Do this on a thread, if there is room for a large request and someone still waits for it."""
-
-
 class Engine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # Two at least, so that one slow slice does not hold up every other large request.
         n_threads = min(max(usable_cores() // settings.workers, 2), 4)
-        self._threads = ThreadPoolExecutor(n_threads, thread_name_prefix="glasswood-large")
+        self.threads = ThreadPoolExecutor(n_threads, thread_name_prefix="glasswood-large")
         self._long_turns = asyncio.Semaphore(n_threads)
-
-    def in_thread(self, work: Callable[..., Value], *arguments: Any) -> asyncio.Future[Value]:
-        return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
     def most_rows(self, model: Model) -> int:
         return min(self._settings.max_rows, MOST_CELLS // len(model.columns))

@@ -36,10 +36,9 @@ async def readyz(exchange: CurrentExchange) -> schemas.Health:
 async def metrics(exchange: CurrentExchange) -> Response:
     """Prometheus metrics, for all workers together."""
     worker = exchange.worker
-    text = await asyncio.to_thread(
-        prometheus.exposition, await worker.monitor.snapshots(), worker.catalog.entries
-    )
-    return Response(text, media_type=prometheus.CONTENT_TYPE)
+    failing = {name: entry.error is not None for name, entry in worker.catalog.entries.items()}
+    exposition = prometheus.Exposition(await worker.monitor.snapshots(), worker.drift_watches(), failing)
+    return Response(await asyncio.to_thread(exposition.text), media_type=prometheus.CONTENT_TYPE)
 
 
 def check_ready(worker: Worker) -> None:

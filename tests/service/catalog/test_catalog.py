@@ -8,9 +8,8 @@ import pytest
 
 from glasswood.store.versions import set_current
 from service.catalog import catalog as module
-from service.catalog.catalog import Catalog
-from service.monitoring.meters import Meters
 from service.settings import Settings
+from service.worker import Worker
 from tests.support.server import eventually, refusal, running_server
 from tests.support.traffic import versions_of
 
@@ -80,10 +79,10 @@ def test_a_half_copied_version_is_reported_while_the_old_one_serves(models, tmp_
 
 @pytest.fixture
 def opened(models, tmp_path):
-    folder, meters = versions_of(tmp_path / "birds", *[models / "penguins"] * 4), Meters()
-    catalog = Catalog(Settings(tmp_path, device="cpu", max_pinned=2), meters)
-    catalog.open()
-    return catalog, folder, meters.of_model("birds")
+    folder = versions_of(tmp_path / "birds", *[models / "penguins"] * 4)
+    worker = Worker(Settings(tmp_path, device="cpu", max_pinned=2))
+    worker.catalog.open()
+    return worker.catalog, folder, worker.meters.of_model("birds")
 
 
 def test_the_old_version_serves_during_a_load_and_is_freed_after(opened, monkeypatch):
@@ -146,6 +145,6 @@ def test_a_folder_that_is_replaced_under_the_same_numbers_is_loaded_again(opened
 
 @pytest.mark.parametrize(("path", "version"), [("birds", 1), ("birds/3", 3)])
 def test_one_model_or_one_version_can_be_served(opened, tmp_path, path, version):
-    catalog = Catalog(Settings(tmp_path / path, device="cpu"), Meters())
+    catalog = Worker(Settings(tmp_path / path, device="cpu")).catalog
     catalog.open()
     assert asyncio.run(catalog.find("birds")).model.version == version

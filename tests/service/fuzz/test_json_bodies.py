@@ -5,7 +5,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.http.exchange import SMALL_BYTES
+from service.http.bodies import SMALL_BYTES
 from service.http.routes.predict import ARROW
 from service.http.schemas import PredictResponse
 from tests.support.bodies import as_json_rows, damage, damaged, good_rows

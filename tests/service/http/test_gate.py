@@ -6,7 +6,7 @@ import pytest
 
 from glasswood.predict.model import Model
 from service.http.app import create_app
-from service.monitoring.logs import JsonFormatter
+from service.logs import JsonFormatter
 from service.settings import Settings
 from tests.support.models import penguins
 from tests.support.server import eventually, json_rows, refusal, running_server

@@ -12,7 +12,7 @@ from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import CategoryColumn, Column
 from glasswood.errors import quoted
 from glasswood.predict.model import Model
-from service.oip.schemas import Datatype
+from service.http.oip.schemas import Datatype
 from service.predict.json_input import parse_within_bounds
 from service.refusals import Refusal, bad_request
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import orjson
@@ -13,7 +14,7 @@ from glasswood.predict.classes import label_array, label_text
 from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.predict.result import Result
-from service.oip.inputs import LENGTH, NO_PARAMETERS, NUMBER_TYPES, Inference
+from service.http.oip.inputs import LENGTH, NO_PARAMETERS, NUMBER_TYPES, Inference
 from service.refusals import bad_request
 
 
@@ -25,7 +26,15 @@ class Output:
     needs_layers: bool = False
 
 
+_outputs: WeakKeyDictionary[Model, dict[str, Output]] = WeakKeyDictionary()
+
+
 def outputs_of(model: Model) -> dict[str, Output]:
+    """Kept for as long as the model is."""
+    return _outputs.get(model) or _outputs.setdefault(model, _listed_outputs(model))
+
+
+def _listed_outputs(model: Model) -> dict[str, Output]:
     if model.classes:
         datatype, labels = _typed_labels(model)
         outputs = {
@@ -73,7 +82,8 @@ class Piece(NamedTuple):
 class TensorWriter:
     """Writes the outputs that one request asks for; all, if it names none."""
 
-    def __init__(self, request: Inference, model: Model, known: dict[str, Output]) -> None:
+    def __init__(self, request: Inference, model: Model) -> None:
+        known = outputs_of(model)
         self._head: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
         if request.id is not None:
             self._head["id"] = request.id.encode(errors="replace").decode()

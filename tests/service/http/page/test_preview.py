@@ -5,7 +5,7 @@ import pytest
 
 from glasswood.errors import InputError
 from glasswood.tables.options import QueryOptions
-from service.page.preview import MOST_ROWS, preview
+from service.http.page.preview import MOST_ROWS, preview
 from tests.support.models import customers
 
 

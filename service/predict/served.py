@@ -6,7 +6,6 @@ from typing import Self
 from glasswood.predict.model import Model
 from service.monitoring.drift import DriftWatch
 from service.monitoring.meters import ModelMeters
-from service.oip.outputs import Output, outputs_of
 from service.predict.batching import Batcher
 from service.predict.json_output import JsonWriter
 from service.predict.number_rows import NumberRows
@@ -23,7 +22,6 @@ class Served:
     planner: Planner
     numbers: NumberRows
     json: JsonWriter
-    outputs: dict[str, Output]
     drift: DriftWatch
 
     @classmethod
@@ -35,6 +33,5 @@ class Served:
             Planner(model),
             NumberRows(model),
             JsonWriter(model),
-            outputs_of(model),
             DriftWatch(model),
         )

@@ -9,15 +9,19 @@ from starlette.routing import Route
 from glasswood import __version__
 from glasswood.columns.kinds import BooleanColumn, NumberColumn
 from glasswood.errors import quoted
-from service.catalog.served import Served
-from service.http.exchange import SMALL_BYTES, Exchange, Predicting, Reply
+from service.http.bodies import SMALL_BYTES
+from service.http.endpoint import PredictionEndpoint
+from service.http.exchange import Exchange
+from service.http.oip import schemas
+from service.http.oip.inputs import NO_PARAMETERS, code_inputs, count_rows, parse_inference
+from service.http.oip.outputs import TensorWriter, outputs_of
+from service.http.replies import Reply
 from service.http.routes.common import CurrentExchange, ModelName, as_json, refusals
 from service.http.routes.operations import check_ready
-from service.oip import schemas
-from service.oip.inputs import NO_PARAMETERS, code_inputs, count_rows, parse_inference
-from service.oip.outputs import TensorWriter
+from service.predict.caller import Caller
 from service.predict.plans import SMALL_CELLS
 from service.predict.request import HttpOptions
+from service.predict.served import Served
 from service.refusals import Refusal
 
 _HEADER_LENGTH = b"inference-header-content-length"
@@ -54,7 +58,7 @@ async def model_metadata(exchange: CurrentExchange, name: ModelName) -> Response
     ]
     outputs = [
         {"name": name, "datatype": output.datatype, "shape": [-1, *output.row_shape]}
-        for name, output in served.outputs.items()
+        for name, output in outputs_of(served.model).items()
     ]
     versions = list(map(str, exchange.worker.catalog.entry(name).versions))
     return as_json(
@@ -80,26 +84,26 @@ async def version_ready(
     return await model_ready(exchange, name)
 
 
-async def infer(exchange: Exchange, body: bytes) -> Reply:
+async def infer(exchange: Exchange, caller: Caller, body: bytes) -> Reply:
     worker, started, is_small = exchange.worker, perf_counter(), len(body) <= SMALL_BYTES
     served = await _find_model(exchange)
     model, header_length = served.model, exchange.headers.get(_HEADER_LENGTH)
-    request, binary = await exchange.do(
+    request, binary = await caller.do(
         is_small, parse_inference, body, header_length, worker.settings.max_rows
     )
-    n_rows = await exchange.do(is_small, count_rows, request, model)
+    n_rows = await caller.do(is_small, count_rows, request, model)
     worker.engine.check_rows(model, n_rows)
-    writer = await exchange.do(is_small, TensorWriter, request, model, served.outputs)
+    writer = await caller.do(is_small, TensorWriter, request, model)
     threshold = (request.parameters or NO_PARAMETERS).threshold
     plan = served.planner.plan(
         HttpOptions(explain=("layers",) * writer.needs_layers, top_nodes=0, threshold=threshold)
     )
     is_small = is_small and n_rows * len(model.columns) <= SMALL_CELLS
-    coded = await exchange.do(is_small, code_inputs, request, binary, model)
+    coded = await caller.do(is_small, code_inputs, request, binary, model)
     served.meters.decode.observe(perf_counter() - started)
     exchange.facts["rows"] = n_rows
 
-    text, tensors = writer.body(await worker.engine.answer(exchange, served, coded, plan, writer))
+    text, tensors = writer.body(await worker.engine.answer(caller, served, coded, plan, writer))
     if tensors is None:
         return Reply(text)
     headers = (b"content-type", b"application/octet-stream"), (_HEADER_LENGTH, b"%d" % sum(map(len, text)))
@@ -114,4 +118,4 @@ async def _find_model(exchange: Exchange) -> Served:
     return await exchange.find_model(name, version and int(version))
 
 
-routes = [Route(f"{path}/infer", Predicting(infer), methods=["POST"]) for path in (_MODEL, _VERSION)]
+routes = [Route(f"{path}/infer", PredictionEndpoint(infer), methods=["POST"]) for path in (_MODEL, _VERSION)]
