@@ -1,11 +1,11 @@
 """What `--model` names, and how `--set` fills in its estimator."""
 
-import json
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from glasswood.errors import InputError, nearest_hint, quoted
+from glasswood.jsontext import JsonError, decode_json
 
 if TYPE_CHECKING:
     from training.base.estimator import TableEstimator
@@ -38,8 +38,8 @@ def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, got {quoted(assignment)}")
         try:
-            value = json.loads(text)
-        except (ValueError, RecursionError):
+            value = decode_json(text)
+        except JsonError:
             value = _number_or_word(text.strip())
         settings[key.strip().replace("-", "_")] = value
     return settings

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glasswood.errors import ModelError
+from glasswood.jsontext import JsonError, decode_json
 
 _MOST_BYTES = 2_000_000_000
 _Index = TypeVar("_Index")
@@ -43,8 +44,8 @@ class Arrays:
 
     def index(self, shape: type[_Index]) -> _Index:
         try:
-            return msgspec.json.decode(self.read("index", np.uint8, (None,)).tobytes(), type=shape)
-        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+            return decode_json(self.read("index", np.uint8, (None,)).tobytes(), shape)
+        except JsonError as error:
             raise ModelError(f"its index is wrong ({error})") from None
 
     def read(self, name: str, dtype: DTypeLike, shape: Sequence[int | None]) -> np.ndarray:

@@ -2,24 +2,24 @@
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from glasswood.errors import nearest_hint, quoted
+from glasswood.jsontext import JsonError, decode_json
 from service.refusals import Refusal, bad_request, too_many_rows
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 
-MISFITS = (msgspec.DecodeError, UnicodeError, RecursionError)
-"""What msgspec raises for JSON that it will not take."""
 MOST_DEPTH = 32
 MOST_ROW_CELLS = 100_000
 _CONTAINERS_PER_ROW = 16
 _BESIDE_ROWS = 25_000
 """Room for the names in `columns`, the `reference` rows and the options."""
+_LONG_BYTES = 1 << 20
+_ROWS_AT_ONCE = 1000
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
 _STRING = re.compile(rb'"[^"]*"')
@@ -27,23 +27,45 @@ _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
 
-def parse_within_bounds(
-    text: bytes, decode: Callable[[bytes], Shape], shape: type[Shape], max_rows: int
-) -> Shape:
-    """`decode` is msgspec's for `shape`. What it refuses gets a second try, which also words the errors."""
-    check_structure(text, max_rows)
+def parse_body(body: bytes, max_rows: int) -> Any:
+    """The value of a JSON body, in any of the encodings that JSON may have."""
     try:
-        return decode(text)
-    except MISFITS:
-        return _parse_leniently(text, shape)
+        return json.loads(body, cls=_BoundedDecoder, max_rows=max_rows)
+    except (ValueError, RecursionError) as error:
+        reason = "it is empty" if not body.strip() else str(error).partition("; use sys.")[0][:200]
+        raise Refusal(400, "bad_json", f"the body is not valid JSON: {reason}") from None
+
+
+class _BoundedDecoder(json.JSONDecoder):
+    def __init__(self, max_rows: int) -> None:
+        self._max_rows = max_rows
+
+    def decode(self, text: str) -> Any:  # type: ignore[override]
+        content = text.encode(errors="surrogatepass")
+        check_structure(content, self._max_rows)
+        try:
+            return decode_json(content) if len(content) < _LONG_BYTES else _decode_long(content)
+        except JsonError:
+            # Clients send NaN and Infinity, which msgspec refuses. The hooks let other threads run meanwhile.
+            return json.loads(text, object_hook=lambda pairs: pairs, parse_constant=lambda name: float(name))
+
+
+def _decode_long(content: bytes) -> dict[str, Any]:
+    """An object whose rows are decoded a few at a time, since no other thread runs during a call."""
+    fields = decode_json(content, dict[str, msgspec.Raw])
+    value = {name: decode_json(raw) for name, raw in fields.items() if name != "rows"}
+    if "rows" in fields:
+        value["rows"] = rows = decode_json(fields["rows"], list[msgspec.Raw])
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            rows[some] = decode_json(b"[%b]" % b",".join(rows[some]))
+    return value
 
 
 def check_structure(text: bytes, max_rows: int) -> None:
     """Refuse, before any object is made, JSON that would overflow the stack or take many times its size."""
     if len(text) < _BESIDE_ROWS and text.count(b"[") + text.count(b"{") <= MOST_DEPTH:
         return
-    if not (encoding := json.detect_encoding(text)).startswith("utf-8"):
-        text = text.decode(encoding, "replace").encode()  # in UTF-16, half of a letter can look like a quote
     if b"\\" in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     # Dropping two quotes that touch moves nothing into or out of a string, and leaves few for the regex.
@@ -61,17 +83,6 @@ def check_structure(text: bytes, max_rows: int) -> None:
         raise Refusal(413, "too_large", f"a row has more than {MOST_ROW_CELLS:,} cells")
     if np.count_nonzero(steps > 0) > (most := max(_CONTAINERS_PER_ROW * max_rows, 40 * _BESIDE_ROWS)):
         raise Refusal(413, "too_large", f"the JSON holds more than {most:,} arrays and objects")
-
-
-def _parse_leniently(text: bytes, shape: type[Shape]) -> Shape:
-    """For what msgspec refuses but clients send: NaN and Infinity, a byte order mark, UTF-16."""
-    try:
-        # Hooks written in Python let other threads run in the course of a long body.
-        value = json.loads(text, object_hook=lambda pairs: pairs, parse_constant=lambda name: float(name))
-    except (ValueError, RecursionError) as error:
-        reason = "it is empty" if not text.strip() else str(error).partition("; use sys.")[0][:200]
-        raise Refusal(400, "bad_json", f"the body is not valid JSON: {reason}") from None
-    return converted(value, shape)
 
 
 def converted(value: Any, shape: type[Shape], *, strict: bool = True) -> Shape:

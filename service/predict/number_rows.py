@@ -11,8 +11,8 @@ import numpy as np
 
 from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import NumberColumn
+from glasswood.jsontext import JsonError, decode_json
 from glasswood.predict.model import Model
-from service.predict.json_input import MISFITS
 from service.predict.request import HttpOptions
 
 
@@ -22,20 +22,17 @@ class Envelope(HttpOptions, kw_only=True):
     rows: msgspec.Raw
 
 
-_decode_envelope = msgspec.json.Decoder(Envelope).decode
-
-
 def read_envelope(body: bytes) -> Envelope | None:
     try:
-        return _decode_envelope(body)
-    except MISFITS:
+        return decode_json(body, Envelope)
+    except JsonError:
         return None
 
 
 class NumberRows:
     def __init__(self, model: Model) -> None:
         self._coder, self._width = model.coder, len(model.columns)
-        self._decoder: msgspec.json.Decoder | None = None
+        self._shape: object = None
         # msgspec matches only keys that JSON can spell without an escape.
         if all(
             isinstance(column, NumberColumn) and _is_plain(column.name) for column in model.manifest.columns
@@ -43,17 +40,17 @@ class NumberRows:
             names = {f"cell_{place}": name for place, name in enumerate(model.columns)}
             fields = [(field, int | float | None) for field in names]
             row = msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
-            self._decoder = msgspec.json.Decoder(list[row])  # type: ignore[valid-type]
+            self._shape = list[row]  # type: ignore[valid-type]
 
     def code(self, rows: msgspec.Raw) -> Coded | None:
         """None if the rows do not fit."""
-        if self._decoder is None:
+        if self._shape is None:
             return None
         try:
-            structs = self._decoder.decode(rows)
+            structs = decode_json(rows, self._shape)
             cells = chain.from_iterable(map(msgspec.structs.astuple, structs))
             numbers = np.fromiter(cells, np.float64, len(structs) * self._width)
-        except (*MISFITS, OverflowError):
+        except (JsonError, OverflowError):
             return None
         coded = self._coder.code(numbers.reshape(-1, self._width))
         coded.cell = lambda row, place: getattr(structs[row], f"cell_{place}")  # a warning quotes 7, not 7.0

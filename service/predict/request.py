@@ -1,22 +1,17 @@
 """A request to /predict: its options and its rows, from JSON or from a query string and a table."""
 
-from functools import partial
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-import msgspec
 from msgspec import Meta
 
 from glasswood.columns.cells import DateOrder
 from glasswood.predict.options import MOST_REFERENCE_ROWS, Explanations, RequestOptions
-from service.predict.json_input import converted, parse_within_bounds
-from service.refusals import bad_request, too_many_rows
+from service.predict.json_input import converted, parse_body
+from service.refusals import bad_request
 
 _Row = Annotated[Any, Meta(extra_json_schema={"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]})]
 _Reference = Annotated[list[_Row], Meta(extra_json_schema={"minItems": 1, "maxItems": MOST_REFERENCE_ROWS})]
-
-_LONG_BYTES = 1 << 20
-_ROWS_AT_ONCE = 1000
 
 
 class HttpOptions(RequestOptions, kw_only=True):
@@ -54,43 +49,26 @@ class TableRequest(HttpOptions, kw_only=True):
     date_order: DateOrder | None = None
 
 
-class _LongRequest(PredictRequest, kw_only=True):
-    """Its rows are parsed a few at a time, since no other thread can run during a call of the parser."""
-
-    rows: list[msgspec.Raw]
-
-
-_OPTIONS = dict(zip(HttpOptions.__struct_encode_fields__, HttpOptions.__struct_fields__, strict=True))
-_Stated = msgspec.defstruct(
-    "_Stated", [(field, Any, None) for field in _OPTIONS.values()], rename={f: n for n, f in _OPTIONS.items()}
-)
-"""The options that a body spells out, which a `PredictRequest` cannot tell from its defaults."""
-
-_decode_stated = msgspec.json.Decoder(_Stated).decode
-_decode = msgspec.json.Decoder(PredictRequest).decode
-_decode_long = msgspec.json.Decoder(_LongRequest).decode
+_FIELDS = dict(zip(HttpOptions.__struct_encode_fields__, HttpOptions.__struct_fields__, strict=True))
 
 
 def parse_json(body: bytes, query: bytes, max_rows: int) -> PredictRequest:
-    decode = _decode if len(body) < _LONG_BYTES else partial(_parse_long, max_rows=max_rows)
-    request = parse_within_bounds(body, decode, PredictRequest, max_rows)
+    """Options in the query string count with a JSON body too."""
+    in_body = parse_body(body, max_rows)
+    request = converted(in_body, PredictRequest)
     if query:
-        _add_options(request, query, parse_within_bounds(body, _decode_stated, _Stated, max_rows))
+        in_query = _query_fields(query)
+        options = converted(in_query, HttpOptions, strict=False)
+        for name in in_query:
+            value = getattr(options, _FIELDS[name])
+            if in_body.get(name) is not None and getattr(request, _FIELDS[name]) != value:
+                raise bad_request(f"{name} differs between the body and the query string; give it once")
+            setattr(request, _FIELDS[name], value)
     return request
 
 
 def parse_table_query(query: bytes) -> TableRequest:
     return converted(_query_fields(query), TableRequest, strict=False)
-
-
-def _parse_long(body: bytes, max_rows: int) -> PredictRequest:
-    request: PredictRequest = _decode_long(body)
-    if len(request.rows) > max_rows:
-        raise too_many_rows(max_rows)
-    for start in range(0, len(request.rows), _ROWS_AT_ONCE):
-        some = slice(start, start + _ROWS_AT_ONCE)
-        request.rows[some] = msgspec.json.decode(b"[%b]" % b",".join(request.rows[some]))
-    return request
 
 
 def _query_fields(query: bytes) -> dict[str, Any]:
@@ -101,14 +79,3 @@ def _query_fields(query: bytes) -> dict[str, Any]:
         elif fields.setdefault(name, text) != text:
             raise bad_request("an option other than explain is given twice in the query string")
     return fields
-
-
-def _add_options(request: PredictRequest, query: bytes, stated: msgspec.Struct) -> None:
-    """Options in the query string count with a JSON body too."""
-    given = _query_fields(query)
-    in_query = converted(given, HttpOptions, strict=False)
-    for name, field in _OPTIONS.items():
-        if name in given:
-            if getattr(stated, field) is not None and getattr(request, field) != getattr(in_query, field):
-                raise bad_request(f"{name} differs between the body and the query string; give it once")
-            setattr(request, field, getattr(in_query, field))

@@ -13,7 +13,7 @@ from glasswood.columns.kinds import CategoryColumn, Column
 from glasswood.errors import quoted
 from glasswood.predict.model import Model
 from service.http.oip.schemas import Datatype
-from service.predict.json_input import parse_within_bounds
+from service.predict.json_input import converted, parse_body
 from service.refusals import Refusal, bad_request
 
 NUMBER_TYPES = {
@@ -63,9 +63,6 @@ class Inference(msgspec.Struct):
     id: str | None = None
 
 
-_decode = msgspec.json.Decoder(Inference).decode
-
-
 def parse_inference(body: bytes, header_length: bytes | None, max_rows: int) -> tuple[Inference, memoryview]:
     """The request, and the binary tensors that follow it."""
     end = len(body)
@@ -73,7 +70,7 @@ def parse_inference(body: bytes, header_length: bytes | None, max_rows: int) -> 
         if not (header_length.isdigit() and len(header_length) < 20 and int(header_length) <= len(body)):
             raise _bad_tensor("Inference-Header-Content-Length must be a number of bytes within the body")
         end = int(header_length)
-    return parse_within_bounds(body[:end], _decode, Inference, max_rows), memoryview(body)[end:]
+    return converted(parse_body(body[:end], max_rows), Inference), memoryview(body)[end:]
 
 
 def count_rows(request: Inference, model: Model) -> int:

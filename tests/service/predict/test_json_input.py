@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.predict.json_input import MOST_DEPTH, MOST_ROW_CELLS, check_structure
+from service.predict.json_input import MOST_DEPTH, MOST_ROW_CELLS, check_structure, parse_body
 from service.refusals import Refusal
 
 texts = st.text('[]{}",\\a∀孛', max_size=6)
@@ -23,9 +23,9 @@ def depth(value):
 def test_depth_is_exact_whatever_the_strings_hold(value, encoding):
     wrapping = MOST_DEPTH - depth(value)
     text = "[" * wrapping + json.dumps(value, ensure_ascii=False) + "]" * wrapping
-    check_structure(text.encode(encoding), 10)
+    assert parse_body(text.encode(encoding), 10) == json.loads(text)
     with pytest.raises(Refusal, match="nested"):
-        check_structure(f"[{text}]".encode(encoding), 10)
+        parse_body(f"[{text}]".encode(encoding), 10)
 
 
 def test_cells_are_counted_row_by_row():
