@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from glasswood.atomic import staging_path, write_atomically
 from glasswood.errors import ModelError, quoted
 
 MANIFEST_FILE = "model.json"
@@ -80,29 +79,20 @@ def check_writable(folder: Path) -> None:
 def add_version(folder: Path, files: Mapping[str, bytes]) -> int:
     """Write the next version, which appears whole or not at all."""
     check_writable(folder)
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
-    # Not `mkdtemp`, whose private permissions would shut out a server running as another user.
-    staging = folder / f".writing-{uuid.uuid4().hex}"
     try:
-        staging.mkdir(parents=True)
-        for name, content in files.items():
-            _write(staging / name, content)
-        version = _claim_number(folder, staging)
-        _replace(folder / _HIGHEST_FILE, version)
-    except BaseException as error:
-        shutil.rmtree(staging, ignore_errors=True)
-        with suppress(OSError):
-            for path in created:
-                path.rmdir()
-        if isinstance(error, OSError):
-            raise ModelError(f"cannot write a model to {folder}: {error.strerror}") from None
-        raise
+        with staging_path(folder / "version") as staging:
+            for name, content in files.items():
+                write_atomically(staging / name, content)
+            version = _claim_number(folder, staging)
+        write_atomically(folder / _HIGHEST_FILE, b"%d\n" % version)
+    except OSError as error:
+        raise ModelError(f"cannot write a model to {folder}: {error.strerror}") from None
     return version
 
 
 def set_current(folder: Path, version: int) -> None:
     try:
-        _replace(folder / CURRENT_FILE, version)
+        write_atomically(folder / CURRENT_FILE, b"%d\n" % version)
     except OSError as error:
         raise ModelError(f"cannot write {folder / CURRENT_FILE}: {error.strerror}") from None
 
@@ -122,19 +112,3 @@ def _claim_number(folder: Path, staging: Path) -> int:
             version += 1  # another writer was quicker
         else:
             return version
-
-
-def _write(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _replace(path: Path, number: int) -> None:
-    staging = path.with_name(f".writing-{uuid.uuid4().hex}")
-    try:
-        _write(staging, b"%d\n" % number)
-        staging.replace(path)
-    finally:
-        staging.unlink(missing_ok=True)

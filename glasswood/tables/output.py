@@ -1,19 +1,15 @@
 """Where output goes: a file that appears whole or not at all, and is never one of the inputs."""
 
 import os
-import shutil
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from glasswood.atomic import atomic_file, staging_name
 from glasswood.errors import InputError
-from glasswood.tables.sources import Part, file_system, is_url, shown
-
-UNFINISHED = ".unfinished"
-"""Ends the hidden name of a file while it is written."""
+from glasswood.tables.sources import InputFile, file_system, is_url, shown
 
 
 def is_stream(out: str) -> bool:
@@ -22,7 +18,7 @@ def is_stream(out: str) -> bool:
     return out == "-" or (not is_url(out) and path.exists() and not (path.is_file() or path.is_dir()))
 
 
-def refuse_overlap(out: str, source: str, parts: Iterable[Part], flag: str = "--out") -> None:
+def refuse_overlap(out: str, source: str, parts: Iterable[InputFile], flag: str = "--out") -> None:
     """Raise if writing `out` would replace one of the source's files, or add to them."""
     if is_stream(out):
         return
@@ -43,7 +39,7 @@ def refuse_overlap(out: str, source: str, parts: Iterable[Part], flag: str = "--
         )
 
 
-def _is_within(part: Part, path: Path) -> bool:
+def _is_within(part: InputFile, path: Path) -> bool:
     try:
         if part.location is None:
             return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
@@ -53,7 +49,7 @@ def _is_within(part: Part, path: Path) -> bool:
 
 
 @contextmanager
-def atomic_file(out: str) -> Iterator[IO[bytes]]:
+def open_output(out: str) -> Iterator[IO[bytes]]:
     try:
         if out == "-":
             yield sys.stdout.buffer
@@ -61,8 +57,10 @@ def atomic_file(out: str) -> Iterator[IO[bytes]]:
         elif is_stream(out):
             with Path(out).open("wb") as file:
                 yield file
+        elif Path(out).is_dir():
+            raise InputError(f"{out} is a folder; name a file")
         else:
-            with _remote_file(out) if is_url(out) else _local_file(Path(out).resolve()) as file:
+            with _remote_file(out) if is_url(out) else atomic_file(Path(out).resolve()) as file:
                 yield file
     except BrokenPipeError:
         raise
@@ -71,38 +69,11 @@ def atomic_file(out: str) -> Iterator[IO[bytes]]:
         raise InputError(f"cannot write {where}: {error.strerror or error}") from None
 
 
-def _unfinished_name(name: str) -> str:
-    return f".{name[:40]}.{uuid.uuid4().hex[:12]}{UNFINISHED}"
-
-
-@contextmanager
-def _local_file(path: Path) -> Iterator[IO[bytes]]:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file")
-    created = [folder for folder in path.parents if not folder.exists()]
-    staging = path.with_name(_unfinished_name(path.name))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with staging.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, staging)  # scores that were private stay so
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        staging.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            staging.unlink(missing_ok=True)
-            for folder in created:
-                folder.rmdir()
-        raise
-
-
 @contextmanager
 def _remote_file(url: str) -> Iterator[IO[bytes]]:
     system, path = file_system(url)
     folder, _, name = path.rpartition("/")
-    staging = f"{folder}/{_unfinished_name(name)}"
+    staging = f"{folder}/{staging_name(name)}"
     try:
         with system.open(staging, "wb") as file:
             yield file

@@ -29,7 +29,7 @@ _MAGIC_LENGTH = 8
 
 
 @dataclass(frozen=True)
-class Part:
+class InputFile:
     """One file of a source."""
 
     name: str
@@ -75,45 +75,45 @@ def file_system(location: str) -> tuple[Any, str]:
         return ArrowFSWrapper(system), path
 
 
-def list_parts(source: Source) -> list[Part]:
+def list_files(source: Source) -> list[InputFile]:
     """The source itself, or the files of a folder or a pattern, in natural order."""
     name = shown(source)
     if isinstance(source, bytes):
-        return [Part(name, partial(io.BytesIO, source), len(source))]
+        return [InputFile(name, partial(io.BytesIO, source), len(source))]
     if source == "-":
-        return [Part(name, lambda: sys.stdin.buffer)]
+        return [InputFile(name, lambda: sys.stdin.buffer)]
     location = os.fspath(source)
     system, root = file_system(location)
     try:
         if location.startswith(("http://", "https://")):
             # Not every server gives ranges or a length, so it is read as a stream.
-            return [Part(name, partial(system.open, root, "rb", block_size=0), location=name)]
+            return [InputFile(name, partial(system.open, root, "rb", block_size=0), location=name)]
         if system.isdir(root):
             found = system.find(root, detail=True)
         elif "*" in root and not system.exists(root):
             found, root = system.glob(root, detail=True), root[: root.index("*")].rpartition("/")[0]
             name = name[: name.index("*")].rpartition("/")[0] or "."
         else:
-            return [_part(system, root, name, system.info(root), "")]
+            return [_input_file(system, root, name, system.info(root), "")]
     except FileNotFoundError:
         raise InputError(f"there is no file {name}") from None
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
-    parts = []
+    files = []
     for path in sorted(found, key=_natural):
         inner = path.removeprefix(root).lstrip("/")
         if found[path]["type"] != "directory" and not re.search(r"(^|/)(\.|_[^/=]*(/|$))", inner):
-            parts.append(_part(system, path, f"{name.rstrip('/')}/{inner}", found[path], inner))
-    if not parts:
+            files.append(_input_file(system, path, f"{name.rstrip('/')}/{inner}", found[path], inner))
+    if not files:
         raise InputError(f"there are no data files in {shown(source)}")
-    return parts
+    return files
 
 
 def _natural(path: str) -> list[Any]:
     return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split("([0-9]+)", path))]
 
 
-def _part(system: Any, path: str, name: str, info: dict[str, Any], inner: str) -> Part:
+def _input_file(system: Any, path: str, name: str, info: dict[str, Any], inner: str) -> InputFile:
     pairs = (folder.partition("=") for folder in inner.split("/")[:-1])
     keys = {
         unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
@@ -126,7 +126,7 @@ def _part(system: Any, path: str, name: str, info: dict[str, Any], inner: str) -
     )
     # fsspec's local files must be seekable, which a pipe such as <(zcat …) is not.
     opener: Any = open if "local" in system.protocol else system.open
-    return Part(name, partial(opener, path, "rb"), info.get("size") or None, path, stamp, keys)
+    return InputFile(name, partial(opener, path, "rb"), info.get("size") or None, path, stamp, keys)
 
 
 class _Resumed(io.RawIOBase):
@@ -153,12 +153,12 @@ class _Resumed(io.RawIOBase):
 
 
 class ByteStream:
-    """A part's bytes, uncompressed."""
+    """A file's bytes, uncompressed."""
 
-    def __init__(self, part: Part, reading: Reading, closing: ExitStack) -> None:
+    def __init__(self, file: InputFile, reading: Reading, closing: ExitStack) -> None:
         self._reading, self._closing = reading, closing
-        self._file = part.open()
-        if part.location is not None:
+        self._file = file.open()
+        if file.location is not None:
             closing.callback(self._file.close)
         self._stored = self._plain = _Resumed(self._file)
         codec = next((name for magic, name in _CODECS.items() if self._stored.head.startswith(magic)), None)
@@ -167,7 +167,7 @@ class ByteStream:
             packed: Any = self._stored
             opener = lzma.LZMAFile if codec == "xz" else partial(pa.CompressedInputStream, compression=codec)
             self._plain = _Resumed(opener(packed))
-        self._seekable = not codec and part.size is not None and self._file.seekable()
+        self._seekable = not codec and file.size is not None and self._file.seekable()
         self.head = self._plain.head
 
     @property

@@ -24,7 +24,7 @@ from glasswood.tables.encodings import utf8_chunks
 from glasswood.tables.json_rows import is_json, open_json
 from glasswood.tables.options import ReadOptions
 from glasswood.tables.sheets import open_workbook
-from glasswood.tables.sources import ByteStream, Part, Source, list_parts, shown
+from glasswood.tables.sources import ByteStream, InputFile, Source, list_files, shown
 from glasswood.tables.styles import find_style, styled
 from glasswood.tables.tidy import tidied
 
@@ -49,7 +49,7 @@ def open_table(
     `expected` holds a model's columns, or names: they help to find the header, and only they decide how
     numbers and dates are written. `most_bytes` bounds what the source may inflate to.
     """
-    return Table(list_parts(source), shown(source), options or ReadOptions(), expected, most_bytes)
+    return Table(list_files(source), shown(source), options or ReadOptions(), expected, most_bytes)
 
 
 class Table:
@@ -57,7 +57,7 @@ class Table:
 
     def __init__(
         self,
-        parts: Sequence[Part],
+        parts: Sequence[InputFile],
         name: str,
         options: ReadOptions,
         expected: Sequence[Column | str] = (),
@@ -121,7 +121,7 @@ class Table:
                 self._check_like_first()
             yield self._part_reading, self._read_part(needed)
 
-    def _open(self, part: Part) -> None:
+    def _open(self, part: InputFile) -> None:
         self._part, self._rows_done = part, 0
         self._part_reading = reading = replace(self._reading, name=part.name)
         try:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from glasswood.columns.coded import Coded
     from glasswood.predict.model import Model
     from glasswood.tables import ReadOptions
-    from service.scoring.job import Tally
-    from service.scoring.writers import Format
+    from service.scoring.pipeline import Summary
+    from service.scoring.writers import OutputFormat
 
 _SOME_ROWS_FAILED = 3
 _LOG_SECONDS = 30
@@ -74,8 +74,8 @@ def score(
     from glasswood.backends.onnx.cpu import usable_cores
     from glasswood.predict.model import load
     from glasswood.tables.output import is_stream, refuse_overlap
-    from glasswood.tables.sources import list_parts, shown
-    from service.scoring.job import Job, score_parts
+    from glasswood.tables.sources import list_files, shown
+    from service.scoring.pipeline import ScoringPlan, score_files
 
     started = time.monotonic()
     allow_absent = asked["allow_absent"]
@@ -84,10 +84,10 @@ def score(
     if cluster and (data == "-" or is_stream(out)):
         raise InputError("--cluster reads files and writes a folder, not standard input or output")
     output_format = _format(out, extension, verbatim, is_folder=bool(cluster))
-    parts = list_parts(data)
-    refuse_overlap(out, data, parts)
+    files = list_files(data)
+    refuse_overlap(out, data, files)
     if reference is not None:
-        refuse_overlap(out, reference, list_parts(reference))
+        refuse_overlap(out, reference, list_files(reference))
     model = load(model_path, device="cpu" if cluster else device, threads=1)
     options = model.options(
         **{name: value for name, value in asked.items() if value is not None},
@@ -95,7 +95,7 @@ def score(
         on_error="row",
         reference=None if reference is None else _reference_rows(reference, model, reading, allow_absent),
     )
-    job = Job(reading, options, output_format, keep, reasons, allow_absent)
+    plan = ScoringPlan(reading, options, output_format, keep, reasons, allow_absent)
     err = is_stream(out)
     place = f"the cluster {cluster}" if cluster else model.device_note
     echo(f"Scoring {shown(data)} with {model.name}, version {model.version}, on {place}.", err=err)
@@ -105,28 +105,30 @@ def score(
             from service.scoring.cluster import score_on_cluster
 
             with cluster_client(cluster) as client:
-                tally, resumed = score_on_cluster(client, model, device, job, parts, out, progress)
+                summary, resumed = score_on_cluster(client, model, device, plan, files, out, progress)
             if resumed:
-                tally.notes.append(f"skipped {resumed:,} of {len(parts):,} parts, which were already scored")
+                summary.notes.append(
+                    f"skipped {resumed:,} of {len(files):,} parts, which were already scored"
+                )
         else:
-            tally = score_parts(
-                model, job, parts, shown(data), out, threads=usable_cores(), progress=progress
+            summary = score_files(
+                model, plan, files, shown(data), out, threads=usable_cores(), progress=progress
             )
-    echo_notes(shown(data), tally.notes, err=err)
-    _echo_tally(tally, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
-    if tally.errors:
+    echo_notes(shown(data), summary.notes, err=err)
+    _echo_summary(summary, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
+    if summary.errors:
         click.get_current_context().exit(_SOME_ROWS_FAILED)
 
 
-def _format(out: str, stated: str | None, verbatim: bool, *, is_folder: bool) -> "Format":
+def _format(out: str, stated: str | None, verbatim: bool, *, is_folder: bool) -> "OutputFormat":
     from glasswood.tables.output import is_stream
-    from service.scoring.writers import Format, known_extension, unknown_format
+    from service.scoring.writers import OutputFormat, known_extension, unknown_format
 
     usual = "parquet" if is_folder else "csv" if is_stream(out) else None
     extension = known_extension(stated) if stated else known_extension(out.rstrip("/")) or usual
     if extension is None:
         raise unknown_format(stated or Path(out).name or out)
-    return Format(extension, verbatim)
+    return OutputFormat(extension, verbatim)
 
 
 def _reference_rows(source: str, model: "Model", reading: "ReadOptions", allow_absent: bool) -> "Coded":
@@ -138,17 +140,19 @@ def _reference_rows(source: str, model: "Model", reading: "ReadOptions", allow_a
         return code_batch(table.read_all(), model.coder, allow_absent=allow_absent)
 
 
-def _echo_tally(tally: "Tally", out: str, seconds: float, err: bool) -> None:
-    echo(f"Wrote {_count(tally.rows, 'row')} to {out} in {seconds:.1f} s.", err=err)
-    if tally.escaped:
-        cells = _count(tally.escaped, "cell")
+def _echo_summary(summary: "Summary", out: str, seconds: float, err: bool) -> None:
+    echo(f"Wrote {_count(summary.rows, 'row')} to {out} in {seconds:.1f} s.", err=err)
+    if summary.escaped:
+        cells = _count(summary.escaped, "cell")
         echo(
             f"Escaped {cells} that a spreadsheet would run as a formula (--verbatim turns this off).", err=err
         )
-    if tally.warnings:
-        echo(f"{_count(tally.warnings, 'row')} with a warning; the first is {tally.first_warning}", err=err)
-    if tally.errors:
-        echo(f"{_count(tally.errors, 'row')} with an error; the first is {tally.first_error}", err=True)
+    if summary.warnings:
+        echo(
+            f"{_count(summary.warnings, 'row')} with a warning; the first is {summary.first_warning}", err=err
+        )
+    if summary.errors:
+        echo(f"{_count(summary.errors, 'row')} with an error; the first is {summary.first_error}", err=True)
 
 
 def _count(number: int, noun: str) -> str:

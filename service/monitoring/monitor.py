@@ -15,6 +15,7 @@ from uuid import uuid4
 
 import msgspec
 
+from glasswood.atomic import write_atomically
 from service.logs import log
 from service.monitoring.drift import DriftWatch, Tally
 from service.monitoring.meters import Meters
@@ -96,6 +97,4 @@ def tallies(snapshots: list[Snapshot], model: str) -> list[Tally]:
 
 def _replace(path: Path, content: bytes) -> None:
     path.parent.mkdir(mode=0o700, exist_ok=True)  # something may have tidied the temporary folder
-    staging = path.with_suffix(".writing")
-    staging.write_bytes(content)
-    staging.replace(path)
+    write_atomically(path, content)

@@ -18,12 +18,14 @@ import msgspec
 from distributed import KilledWorker, WorkerPlugin, as_completed, get_worker
 
 from glasswood import __version__
+from glasswood.atomic import UNFINISHED
 from glasswood.backends.onnx.devices import Device
 from glasswood.errors import GlasswoodError, InputError
+from glasswood.jsontext import JsonError, decode_json
 from glasswood.predict.model import Model
-from glasswood.tables.output import UNFINISHED, atomic_file
-from glasswood.tables.sources import Part, file_system, is_url, shown
-from service.scoring.job import Job, Tally, score_parts
+from glasswood.tables.output import open_output
+from glasswood.tables.sources import InputFile, file_system, is_url, shown
+from service.scoring.pipeline import ScoringPlan, Summary, score_files
 
 RECEIPTS = "_receipts"
 SUCCESS = "_SUCCESS"
@@ -35,7 +37,7 @@ class _Receipt:
     key: str
     source: str
     size: int
-    tally: Tally
+    summary: Summary
 
 
 class ResidentModel(WorkerPlugin):
@@ -55,21 +57,21 @@ class ResidentModel(WorkerPlugin):
             return self._model
 
 
-class PartFolder:
+class OutputFolder:
     """The output folder, and which of its parts are done."""
 
-    def __init__(self, out: str, model: Model, job: Job, parts: Sequence[Part]) -> None:
+    def __init__(self, out: str, model: Model, plan: ScoringPlan, parts: Sequence[InputFile]) -> None:
         self._system, self._root = file_system(out)
         self._location = out.rstrip("/") if is_url(out) else self._root
         self._shown = shown(out)
         digits = max(5, len(str(len(parts) - 1)))
-        self.names = [f"part-{place:0{digits}}.{job.format.extension}" for place in range(len(parts))]
-        self.keys = _keys(model, job, parts)
+        self.names = [f"part-{place:0{digits}}.{plan.format.extension}" for place in range(len(parts))]
+        self.keys = _keys(model, plan, parts)
 
     def path(self, name: str) -> str:
         return f"{self._location}/{name}"
 
-    def prepare(self) -> dict[int, Tally]:
+    def prepare(self) -> dict[int, Summary]:
         """The finished parts by place. All others that an earlier run left are removed."""
         system, root = self._system, self._root
         if system.isfile(root):
@@ -81,7 +83,7 @@ class PartFolder:
         system.makedirs(f"{root}/{RECEIPTS}", exist_ok=True)
         system.pipe_file(f"{root}/{RECEIPTS}/.folder", b"")  # an object store has no empty folders
         self._remove(root, lambda name: name == SUCCESS)
-        done = {place: tally for place in range(len(self.names)) if (tally := self._finished(place))}
+        done = {place: summary for place in range(len(self.names)) if (summary := self._finished(place))}
         good = {self.names[place] for place in done}
         self._remove(
             f"{root}/{RECEIPTS}",
@@ -97,14 +99,12 @@ class PartFolder:
             raise GlasswoodError(f"{lost[0]} is not in {self._shown}; the workers must share that folder")
         self._system.pipe_file(f"{self._root}/{SUCCESS}", b"")
 
-    def _finished(self, place: int) -> Tally | None:
+    def _finished(self, place: int) -> Summary | None:
         name = self.names[place]
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            receipt = msgspec.json.decode(
-                self._system.cat_file(f"{self._root}/{RECEIPTS}/{name}.json"), type=_Receipt
-            )
+        with suppress(FileNotFoundError, JsonError):
+            receipt = decode_json(self._system.cat_file(f"{self._root}/{RECEIPTS}/{name}.json"), _Receipt)
             if receipt.key == self.keys[place] and receipt.size == self._system.size(f"{self._root}/{name}"):
-                return receipt.tally
+                return receipt.summary
         return None
 
     def _listed(self, folder: str) -> list[str]:
@@ -122,76 +122,78 @@ def score_on_cluster(
     client: Any,
     model: Model,
     device: Device,
-    job: Job,
-    parts: Sequence[Part],
+    plan: ScoringPlan,
+    parts: Sequence[InputFile],
     out: str,
     progress: Callable[[int, float | None], None],
-) -> tuple[Tally, int]:
-    """The whole data set's tally, and how many parts an earlier run had finished."""
-    folder = PartFolder(out, model, job, parts)
-    tallies = folder.prepare()
-    resumed, plugin = len(tallies), f"glasswood-{uuid.uuid4().hex}"
+) -> tuple[Summary, int]:
+    """The whole data set's summary, and how many parts an earlier run had finished."""
+    folder = OutputFolder(out, model, plan, parts)
+    summaries = folder.prepare()
+    resumed, plugin = len(summaries), f"glasswood-{uuid.uuid4().hex}"
     client.register_plugin(ResidentModel(model, device), name=plugin)
     places = {}
     try:
         for place, part in enumerate(parts):
-            if place not in tallies:
+            if place not in summaries:
                 name = folder.names[place]
                 paths = folder.path(name), folder.path(f"{RECEIPTS}/{name}.json")
-                task = _Task(plugin, job, part, folder.keys[place], *paths)
+                task = _Task(plugin, plan, part, folder.keys[place], *paths)
                 places[client.submit(_run, task, key=f"score-{plugin}-{place}")] = place
         for future in as_completed(places):
             try:
-                tallies[places[future]] = future.result()
+                summaries[places[future]] = future.result()
             except KilledWorker:
                 raise GlasswoodError(f"workers keep dying on {parts[places[future]].name}") from None
             except CancelledError:
                 raise GlasswoodError(
                     "the cluster was lost; run this again to go on from the finished parts"
                 ) from None
-            progress(sum(tally.rows for tally in tallies.values()), len(tallies) / len(parts))
+            progress(sum(summary.rows for summary in summaries.values()), len(summaries) / len(parts))
     finally:
         if client.status == "running":
             with suppress(OSError, TimeoutError):
                 client.cancel(list(places))
                 client.unregister_worker_plugin(plugin)
     folder.finish()
-    total = Tally()
+    total = Summary()
     for place, part in enumerate(parts):
-        tally = tallies[place]
+        summary = summaries[place]
         warning, error = (
-            text and f"{part.name}, {text}" for text in (tally.first_warning, tally.first_error)
+            text and f"{part.name}, {text}" for text in (summary.first_warning, summary.first_error)
         )
-        total.add(replace(tally, first_warning=warning, first_error=error))
+        total.add(replace(summary, first_warning=warning, first_error=error))
     return total, resumed
 
 
 class _Task:
     """Not a dataclass, which Dask would take apart in search of futures."""
 
-    def __init__(self, plugin: str, job: Job, part: Part, key: str, out: str, receipt: str) -> None:
-        self.plugin, self.job, self.part = plugin, job, part
+    def __init__(
+        self, plugin: str, plan: ScoringPlan, part: InputFile, key: str, out: str, receipt: str
+    ) -> None:
+        self.plugin, self.plan, self.part = plugin, plan, part
         self.key, self.out, self.receipt = key, out, receipt
 
 
-def _run(task: _Task) -> Tally:
+def _run(task: _Task) -> Summary:
     model = get_worker().plugins[task.plugin].model()
-    tally = score_parts(model, task.job, [task.part], task.part.name, task.out)
+    summary = score_files(model, task.plan, [task.part], task.part.name, task.out)
     system, path = file_system(task.out)
-    with atomic_file(task.receipt) as file:
-        file.write(msgspec.json.encode(_Receipt(task.key, task.part.name, system.size(path), tally)))
-    return tally
+    with open_output(task.receipt) as file:
+        file.write(msgspec.json.encode(_Receipt(task.key, task.part.name, system.size(path), summary)))
+    return summary
 
 
-def _keys(model: Model, job: Job, parts: Sequence[Part]) -> list[str]:
+def _keys(model: Model, plan: ScoringPlan, parts: Sequence[InputFile]) -> list[str]:
     """For each part, a digest of everything that its scores depend on."""
 
     def plain(value: Any) -> Any:
         return value.tobytes()  # the reference rows, the only array
 
-    options = replace(job.options, explain=tuple(sorted(job.options.explain)))  # type: ignore[arg-type]
+    options = replace(plan.options, explain=tuple(sorted(plan.options.explain)))  # type: ignore[arg-type]
     common = msgspec.json.encode(
-        [__version__, model.name, model.version, model.manifest, replace(job, options=options)],
+        [__version__, model.name, model.version, model.manifest, replace(plan, options=options)],
         enc_hook=plain,
     )
     digest = hashlib.sha256(common).hexdigest()

@@ -23,12 +23,12 @@ _ROW_GROUP_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class Format:
+class OutputFormat:
     extension: str
     """Such as `parquet` or `csv.gz`."""
     verbatim: bool = False
 
-    def writer(self, file: IO[bytes], metadata: Mapping[str, str]) -> "Writer":
+    def writer(self, file: IO[bytes], metadata: Mapping[str, str]) -> "FileWriter":
         kind, _, packing = self.extension.partition(".")
         if kind in ("parquet", "arrow"):
             return _ColumnarWriter(file, kind, metadata)
@@ -53,7 +53,7 @@ def unknown_format(name: str) -> InputError:
     )
 
 
-class Writer:
+class FileWriter:
     def encode(self, table: pa.Table) -> tuple[Any, int]:
         """What `write` takes, and the count of cells that were escaped."""
         return table, 0
@@ -66,13 +66,13 @@ class Writer:
         raise NotImplementedError
 
     def finish(self) -> None:
-        """Not called if the job fails, so that a stream is not given a proper end."""
+        """Not called if scoring fails, so that a stream is not given a proper end."""
 
     def abandon(self) -> None:
         """Called instead."""
 
 
-class _TextWriter(Writer):
+class _TextWriter(FileWriter):
     def __init__(self, file: IO[bytes], codec: str | None) -> None:
         self._file, self._codec = file, codec
 
@@ -124,7 +124,7 @@ class _JsonWriter(_TextWriter):
             super().write(self._packed(b"\n]\n"))
 
 
-class _Tap:
+class _Sink:
     """A file that can be shut off: Arrow's writers add their footer when dropped, even after a failure."""
 
     closed = False
@@ -137,14 +137,14 @@ class _Tap:
             self.file.write(memoryview(data))
 
 
-class _ColumnarWriter(Writer):
+class _ColumnarWriter(FileWriter):
     def __init__(self, file: IO[bytes], kind: str, metadata: Mapping[str, str]) -> None:
-        self._tap, self._kind, self._metadata = _Tap(file), kind, metadata
+        self._sink, self._kind, self._metadata = _Sink(file), kind, metadata
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
 
     def start(self, schema: pa.Schema) -> int:
-        schema, sink = schema.with_metadata(self._metadata), pa.PythonFile(self._tap, mode="w")
+        schema, sink = schema.with_metadata(self._metadata), pa.PythonFile(self._sink, mode="w")
         if self._kind == "arrow":
             self._writer = pa.ipc.new_file(sink, schema)
             return 0
@@ -170,7 +170,7 @@ class _ColumnarWriter(Writer):
         self._writer.close()
 
     def abandon(self) -> None:
-        self._tap.file = None
+        self._sink.file = None
 
     def _flush(self) -> None:
         if self._waiting:

@@ -7,13 +7,13 @@ from pathlib import Path
 from glasswood.errors import InputError
 from glasswood.store.versions import MANIFEST_FILE, list_versions
 from glasswood.tables.output import is_stream, refuse_overlap
-from glasswood.tables.sources import file_system, is_url, list_parts, shown
+from glasswood.tables.sources import file_system, is_url, list_files, shown
 
 
 def check_destination(out: str, model_folder: Path, sources: Iterable[str], flag: str = "--out") -> None:
     """`model_folder` need not exist yet. `sources` are the tables that will be read."""
     for source in sources:
-        refuse_overlap(out, source, list_parts(source), flag)
+        refuse_overlap(out, source, list_files(source), flag)
     if out.startswith("file://"):
         out = file_system(out)[1]
     if is_url(out) or is_stream(out):

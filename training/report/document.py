@@ -12,7 +12,7 @@ from glasswood.describe import class_texts, describe
 from glasswood.explain.rules import branches
 from glasswood.predict.classes import label_text
 from glasswood.predict.model import Model
-from glasswood.tables.output import atomic_file
+from glasswood.tables.output import open_output
 from training.report.evidence import Evidence
 from training.report.plots import colour, number_text
 from training.report.sections.charts import charts
@@ -25,7 +25,7 @@ from training.report.sections.settings import settings
 def write_report(model: Model, evidence: Evidence, out: str) -> None:
     """The file appears whole or not at all."""
     content = render(model, evidence).encode()
-    with atomic_file(out) as file:
+    with open_output(out) as file:
         file.write(content)
 
 

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import glasswood
 from glasswood.tables import open_table, sources
-from service.scoring import job
+from service.scoring import pipeline
 from tests.support.families import saved_family
 from tests.support.models import customer_dtn, customers
 
@@ -49,7 +49,7 @@ def score(run, churn, tmp_path):
 )
 def test_every_format_holds_the_estimators_numbers_in_order(extension, run, churn, data, monkeypatch):
     monkeypatch.setattr(sources, "CHUNK", 1000)
-    monkeypatch.setattr(job, "_RUNS_AT_ONCE", 16)
+    monkeypatch.setattr(pipeline, "_RUNS_AT_ONCE", 16)
     out = data.parent / "new" / f"out.{extension}"
     finished = run("score", churn, data, "--out", out, "--keep", "ID")
     assert finished.status == 0
@@ -168,9 +168,9 @@ def test_explanations(run, churn, data):
 def test_a_blend_is_explained_in_slices_that_its_paths_bound(run, tmp_path, monkeypatch):
     saved = saved_family("blend", tmp_path / "model")
     saved.frame[:40].to_csv(tmp_path / "in.csv", index=False)
-    kinds, sizes, table = ["layers", "contributions", "path"], [], job.result_table
-    monkeypatch.setattr(job, "_VALUES_AT_ONCE", 20_000)
-    monkeypatch.setattr(job, "result_table", lambda *given: sizes.append(len(given[0])) or table(*given))
+    kinds, sizes, table = ["layers", "contributions", "path"], [], pipeline.result_table
+    monkeypatch.setattr(pipeline, "_VALUES_AT_ONCE", 20_000)
+    monkeypatch.setattr(pipeline, "result_table", lambda *given: sizes.append(len(given[0])) or table(*given))
     flags = [f"--explain={kind}" for kind in kinds]
     assert run("score", saved.folder, tmp_path / "in.csv", "--out", tmp_path / "out.pq", *flags).status == 0
     assert max(sizes) < 20

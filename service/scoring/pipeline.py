@@ -16,11 +16,11 @@ from glasswood.predict.options import Options
 from glasswood.tables import Batch, ReadOptions, Table
 from glasswood.tables.batch import text_table
 from glasswood.tables.coding import check_columns, code_batch
-from glasswood.tables.output import atomic_file
-from glasswood.tables.sources import Part
+from glasswood.tables.output import open_output
+from glasswood.tables.sources import InputFile
 from service.costs import rows_at_once
 from service.scoring.columns import result_table, schema_metadata
-from service.scoring.writers import Format, Writer
+from service.scoring.writers import FileWriter, OutputFormat
 
 KEEP_ALL = "*"
 
@@ -29,19 +29,19 @@ _VALUES_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Job:
+class ScoringPlan:
     """All that decides the output, besides the model and the input."""
 
     reading: ReadOptions
     options: Options
-    format: Format
+    format: OutputFormat
     keep: Sequence[str] = ()
     reasons: int = 3
     allow_absent: bool = False
 
 
 @dataclass
-class Tally:
+class Summary:
     rows: int = 0
     warnings: int = 0
     errors: int = 0
@@ -50,7 +50,7 @@ class Tally:
     first_error: str | None = None
     notes: list[str] = field(default_factory=list)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Summary") -> None:
         self.rows += other.rows
         self.warnings += other.warnings
         self.errors += other.errors
@@ -60,34 +60,34 @@ class Tally:
         self.notes += [note for note in other.notes if note not in self.notes]
 
 
-def score_parts(
+def score_files(
     model: Model,
-    job: Job,
-    parts: Sequence[Part],
+    plan: ScoringPlan,
+    files: Sequence[InputFile],
     name: str,
     out: str,
     *,
     threads: int = 1,
     progress: Callable[[int, float | None], None] = lambda _rows, _share: None,
-) -> Tally:
+) -> Summary:
     """`progress` is given the rows written, and the share of the input that is read if that is known."""
-    with Table(parts, name, job.reading, model.manifest.columns) as table:
-        check_columns(table, model.coder, model.manifest.target, allow_absent=job.allow_absent)
+    with Table(files, name, plan.reading, model.manifest.columns) as table:
+        check_columns(table, model.coder, model.manifest.target, allow_absent=plan.allow_absent)
         kept = (
             table.names
-            if KEEP_ALL in job.keep
-            else [table.names[find_column(n, table.names, "--keep")] for n in job.keep]
+            if KEEP_ALL in plan.keep
+            else [table.names[find_column(n, table.names, "--keep")] for n in plan.keep]
         )
         kept = list(dict.fromkeys(kept))
         batches = table.batches([*model.columns, *kept])
         first = list(islice(batches, 1))
-        scorer = _Scorer(model, job, kept, first[0] if first else Batch(text_table(table.names, [])))
-        with atomic_file(out) as file:
-            writer = job.format.writer(file, schema_metadata(model))
+        scorer = _Scorer(model, plan, kept, first[0] if first else Batch(text_table(table.names, [])))
+        with open_output(out) as file:
+            writer = plan.format.writer(file, schema_metadata(model))
             try:
-                total = Tally(escaped=writer.start(scorer.schema))
-                for tally in _overlapped(scorer, scorer.slices(chain(first, batches)), writer, threads):
-                    total.add(tally)
+                total = Summary(escaped=writer.start(scorer.schema))
+                for summary in _overlapped(scorer, scorer.slices(chain(first, batches)), writer, threads):
+                    total.add(summary)
                     progress(total.rows, table.share_read)
                 writer.finish()
             except BaseException:
@@ -98,8 +98,8 @@ def score_parts(
 
 
 class _Scorer:
-    def __init__(self, model: Model, job: Job, kept: Sequence[str], first: Batch) -> None:
-        self._model, self._job, self._kept = model, job, kept
+    def __init__(self, model: Model, plan: ScoringPlan, kept: Sequence[str], first: Batch) -> None:
+        self._model, self._plan, self._kept = model, plan, kept
         answers = self._answers(Batch(first.cells.slice(0, 0))).schema
         self.notes: list[str] = []
         fields = []
@@ -115,7 +115,7 @@ class _Scorer:
 
     def slices(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, int]]:
         """Pieces whose work and output are bounded, each with its first row's number."""
-        size = rows_at_once(self._model, self._job.options, _RUNS_AT_ONCE, _VALUES_AT_ONCE)
+        size = rows_at_once(self._model, self._plan.options, _RUNS_AT_ONCE, _VALUES_AT_ONCE)
         size = min(size, _VALUES_AT_ONCE // len(self.schema) + 1)
         done = 0
         for batch in batches:
@@ -123,20 +123,20 @@ class _Scorer:
                 yield batch.slice(start, size), done + start
             done += len(batch)
 
-    def score(self, batch: Batch, start: int, writer: Writer) -> tuple[Any, Tally]:
+    def score(self, batch: Batch, start: int, writer: FileWriter) -> tuple[Any, Summary]:
         answers = self._answers(batch)
         kept = (
             self._copied(batch, name, self.schema.field(place).type) for place, name in enumerate(self._kept)
         )
         encoded, escaped = writer.encode(pa.table([*kept, *answers.columns], schema=self.schema))
         (warnings, first_warning), (errors, first_error) = (
-            _told(answers[n], start) for n in ("warning", "error")
+            _count_and_first(answers[n], start) for n in ("warning", "error")
         )
-        return encoded, Tally(len(batch), warnings, errors, escaped, first_warning, first_error)
+        return encoded, Summary(len(batch), warnings, errors, escaped, first_warning, first_error)
 
     def _answers(self, batch: Batch) -> pa.Table:
-        coded = code_batch(batch, self._model.coder, allow_absent=self._job.allow_absent)
-        return result_table(self._model.predict_coded(coded, self._job.options), self._job.reasons)
+        coded = code_batch(batch, self._model.coder, allow_absent=self._plan.allow_absent)
+        return result_table(self._model.predict_coded(coded, self._plan.options), self._plan.reasons)
 
     @staticmethod
     def _copied(batch: Batch, name: str, kind: pa.DataType) -> pa.ChunkedArray:
@@ -150,7 +150,7 @@ class _Scorer:
             ) from None
 
 
-def _told(messages: pa.ChunkedArray, start: int) -> tuple[int, str | None]:
+def _count_and_first(messages: pa.ChunkedArray, start: int) -> tuple[int, str | None]:
     """How many rows have a message, and the first one."""
     count = len(messages) - messages.null_count
     if not count:
@@ -160,26 +160,26 @@ def _told(messages: pa.ChunkedArray, start: int) -> tuple[int, str | None]:
 
 
 def _overlapped(
-    scorer: _Scorer, slices: Iterator[tuple[Batch, int]], writer: Writer, threads: int
-) -> Iterator[Tally]:
+    scorer: _Scorer, slices: Iterator[tuple[Batch, int]], writer: FileWriter, threads: int
+) -> Iterator[Summary]:
     """Scores and writes the slices in order, with only a few in memory at once."""
     failed = False
 
-    def write(scored: Future[tuple[Any, Tally]]) -> Tally:
+    def write(scored: Future[tuple[Any, Summary]]) -> Summary:
         nonlocal failed
         if failed:  # a stream must not go on after a gap
-            return Tally()
+            return Summary()
         failed = True
-        encoded, tally = scored.result()
+        encoded, summary = scored.result()
         writer.write(encoded)
         failed = False
-        return tally
+        return summary
 
     running, writing = (
         ThreadPoolExecutor(threads, "glasswood-score"),
         ThreadPoolExecutor(1, "glasswood-write"),
     )
-    under_way: deque[Future[Tally]] = deque()
+    under_way: deque[Future[Summary]] = deque()
     try:
         for batch, start in slices:
             under_way.append(writing.submit(write, running.submit(scorer.score, batch, start, writer)))
