@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from benchmarks.tables import Split, cached, load_split
-from training.trees.engine.kernel import padded
+from training.base.kernel import padded
 from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.additive import additive_loss, summed_scores
 from training.trees.ensembles.boosting import boosting

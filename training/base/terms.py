@@ -43,12 +43,13 @@ def choose_terms(
         values = _present(coded[:, place])
         if feature.categories is not None:
             values = values[values != UNSEEN]
-            terms += _indicators(place, values)
+            terms += indicators(place, values)
         elif _spread(values) > 0:
             skewed = (scaling == "log" or cut_tails) and _is_skewed(values)
             log, cut = skewed and scaling == "log", skewed and cut_tails
             terms.append(_number(place, values, shared_scale, log=log, cut=cut))
-            terms += _ramps(place, values, ramps)
+            if len(knots := quantile_knots(values, ramps)) > 2:
+                terms += ramps_between(place, values, list(pairwise(knots)))
         if 0 < len(values) < len(coded):
             terms.append(Term(place, "missing", center=_single(1 - len(values) / len(coded))))
     return tuple(terms) or (Term(0, "missing", high=0.0),)
@@ -88,16 +89,13 @@ def _number(place: int, values: np.ndarray, shared_scale: float | None, *, log: 
     )
 
 
-def _ramps(place: int, values: np.ndarray, most: int) -> list[Term]:
+def ramps_between(place: int, values: np.ndarray, spans: Sequence[tuple[float, float]]) -> list[Term]:
     """Standardised, then scaled so that a column's ramps together weigh twice as much as the column."""
-    knots = _knots(values, most)
-    if len(knots) < 3:
-        return []
-    fill = _single(np.median(values))
+    fill = _single(np.median(values)) if spans else 0.0
     ramps = []
-    for low, high in pairwise(knots):
+    for low, high in spans:
         clipped = values.clip(low, high)
-        scale = _spread(clipped) * np.sqrt(len(knots) - 1) / _RAMPS_WEIGHT
+        scale = _spread(clipped) * np.sqrt(len(spans)) / _RAMPS_WEIGHT
         ramps.append(
             Term(
                 place, "value", 0, fill, _single(low), _single(high), _single(clipped.mean()), _single(scale)
@@ -106,7 +104,7 @@ def _ramps(place: int, values: np.ndarray, most: int) -> list[Term]:
     return ramps
 
 
-def _knots(values: np.ndarray, most: int) -> np.ndarray:
+def quantile_knots(values: np.ndarray, most: int) -> np.ndarray:
     """Up to `most` + 1 quantiles. A very common value, such as 0, counts for one ramp's rows at most."""
     distinct, counts = np.unique(values, return_counts=True)
     if most == 0 or len(distinct) <= most + 1:
@@ -120,7 +118,7 @@ def _knots(values: np.ndarray, most: int) -> np.ndarray:
     return distinct[np.unique(np.rint(places).astype(int))]
 
 
-def _indicators(place: int, codes: np.ndarray) -> list[Term]:
+def indicators(place: int, codes: np.ndarray) -> list[Term]:
     """Not standardised, which would give a rare category a huge value. Missing counts as the average."""
     seen, counts = np.unique(codes, return_counts=True)
     if len(seen) < 2:

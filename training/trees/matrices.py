@@ -13,7 +13,7 @@ from glasswood.model.terms import Term
 from training.base.job import Job
 from training.base.rows import Rows
 from training.base.terms import Scaling, choose_terms
-from training.trees.engine.kernel import padded
+from training.base.kernel import padded
 from training.trees.ensembles.plan import Ensemble, Problem
 from training.trees.freeze import freeze
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from training.trees.engine.kernel import kernel, padded
+from training.base.kernel import kernel, padded
 from training.trees.engine.sweep import Costs, Form
 from training.trees.engine.tree import Tree, sum_by_node
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from training.trees.engine.kernel import kernel
+from training.base.kernel import kernel
 from training.trees.engine.start import renumbered
 from training.trees.engine.tree import LEAF, Tree, partition, scores_at
 

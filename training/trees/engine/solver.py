@@ -5,7 +5,7 @@ It minimises Σ_i |pull_i| · log(1 + exp(-sign(pull_i) · (w·x_i + b))) + pena
 
 import numpy as np
 
-from training.trees.engine.kernel import dot, kernel
+from training.base.kernel import dot, kernel
 from training.trees.engine.tree import scores_at
 
 _MOST_ENTRANTS = 48

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.tree import BaseDecisionTree
 
 from glasswood.model.nodes import breadth_first
-from training.trees.engine.kernel import kernel
+from training.base.kernel import kernel
 from training.trees.engine.tree import LEAF, Tree, divide, scores_at
 
 _DRAWS = 8

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from training.trees.engine.kernel import dot, kernel
+from training.base.kernel import dot, kernel
 from training.trees.engine.solver import solve
 from training.trees.engine.tree import LEAF, Tree, descend, partition, scores_at
 

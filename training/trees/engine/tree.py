@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from training.trees.engine.kernel import dot, kernel
+from training.base.kernel import dot, kernel
 
 LEAF = -1
 _BLOCK = 16

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from glasswood.model.head import Link
-from training.trees.engine.kernel import kernel
+from training.base.kernel import kernel
 from training.trees.engine.losses import CrossEntropy, Loss, Quadratic
 from training.trees.ensembles.plan import Ensemble, Problem
 

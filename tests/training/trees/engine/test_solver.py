@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from training.trees.engine.kernel import dot, kernel, padded
+from training.base.kernel import dot, kernel, padded
 from training.trees.engine.solver import solve
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from training.trees.engine import sweep
-from training.trees.engine.kernel import padded
+from training.base.kernel import padded
 from training.trees.engine.losses import (
     CrossEntropy,
     LinearSquaredError,

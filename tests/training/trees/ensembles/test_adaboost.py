@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from training.trees.engine.kernel import padded
+from training.base.kernel import padded
 from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.adaboost import adaboost
 from training.trees.ensembles.plan import Problem, Recipe, Run

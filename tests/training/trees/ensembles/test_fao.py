@@ -3,7 +3,7 @@ import pytest
 from scipy.special import log_softmax
 from sklearn.linear_model import Ridge
 
-from training.trees.engine.kernel import padded
+from training.base.kernel import padded
 from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.additive import additive_loss
 from training.trees.ensembles.boosting import boosting

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from training.trees.engine import kernel
+from training.base import kernel
 
 CALLEE = "from engine.kernel import kernel\n@kernel\ndef callee():\n    return {}\n"
 CALLER = """
@@ -20,18 +20,18 @@ print(caller(), "cached" if caller.stats.cache_hits else "compiled")
 
 @pytest.fixture
 def folder(tmp_path):
-    """A copy of the engine's decorator, and a kernel that calls one in another file."""
+    """A copy of the decorator, and a kernel that calls one in another file."""
     (tmp_path / "engine").mkdir()
     shutil.copy(kernel.__file__, tmp_path / "engine")
     (tmp_path / "engine" / "callee.py").write_text(CALLEE.format(1))
-    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "engine" / "caller.py").write_text(CALLER)
     return tmp_path
 
 
 def run(folder, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-    command = [sys.executable, "-B", folder / "caller.py"]
-    return subprocess.check_output(command, env=environment | variables, text=True).strip()
+    command = [sys.executable, "-B", "-m", "engine.caller"]
+    return subprocess.check_output(command, cwd=folder, env=environment | variables, text=True).strip()
 
 
 def test_a_cache_is_used_until_a_kernel_in_another_file_changes(folder):
