@@ -21,7 +21,7 @@ from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.additive import additive_loss, summed_scores
 from training.trees.ensembles.boosting import boosting
 from training.trees.ensembles.fao import fao_passes
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData, one_blas_thread
 
 PLOTS = Path(__file__).parents[1] / "docs" / "benchmarks"
 FAO_COLOUR, OTHER_COLOUR = "#0b6e99", "#c4622d"
@@ -41,13 +41,13 @@ def _scores(forest: Ensemble, x: np.ndarray) -> np.ndarray:
 def _training_losses(data: Path) -> dict[str, Any]:
     split = load_split(data, "letter")
     classes, labels = np.unique(split.train_target, return_inverse=True)
-    problem = Problem(_standardised(split)[0], labels, np.ones(len(labels)), len(classes))
+    data = TreeData(_standardised(split)[0], labels, np.ones(len(labels)), len(classes))
     recipe = Recipe(TreeSettings(depth=4, penalty=0.3, sweeps=3), 60, learning_rate=0.3, passes=10)
-    loss = additive_loss(problem)
-    passes = fao_passes(problem, replace(recipe, n_estimators=30), Run(0))
+    loss = additive_loss(data)
+    passes = fao_passes(data, replace(recipe, n_estimators=30), Run(0))
     return {
-        "boosting": boosting(problem, recipe, Run(0)).curve,
-        "fao": [loss.derivatives(_scores(forest, problem.x))[0] / len(labels) for forest in passes],
+        "boosting": boosting(data, recipe, Run(0)).curve,
+        "fao": [loss.derivatives(_scores(forest, data.x))[0] / len(labels) for forest in passes],
     }
 
 
@@ -55,12 +55,11 @@ def _test_errors(data: Path) -> dict[str, Any]:
     split = load_split(data, "cpuact", test_size=0.4)
     train, test = _standardised(split)
     mean, spread = float(split.train_target.mean()), float(split.train_target.std())
-    problem = Problem(train, (split.train_target.astype(float) - mean) / spread, np.ones(len(train)), 0)
+    data = TreeData(train, (split.train_target.astype(float) - mean) / spread, np.ones(len(train)), 0)
     recipe = Recipe(TreeSettings(depth=6, penalty=0.3, sweeps=3), 10, 3.0, learning_rate=0.3, passes=12)
     # [forests, passes, rows]
     answers = [
-        [_scores(forest, test)[:, 0] for forest in fao_passes(problem, recipe, Run(seed))]
-        for seed in range(10)
+        [_scores(forest, test)[:, 0] for forest in fao_passes(data, recipe, Run(seed))] for seed in range(10)
     ]
     residuals = mean + spread * np.array(answers) - split.test_target
     return {

@@ -10,9 +10,9 @@ from glasswood.lazy import lazy_names
 
 if TYPE_CHECKING:
     from training.auto.estimator import AutoClassifier, AutoRegressor
+    from training.exporting import export
     from training.networks.dtn import DTNClassifier
     from training.networks.soft_tree import SoftTreeClassifier
-    from training.saving.export import export
     from training.trees.estimators import (
         AdaBoostTAOClassifier,
         AdaBoostTAORegressor,
@@ -50,7 +50,7 @@ __getattr__ = lazy_names(
         "training.auto.estimator": ["AutoClassifier", "AutoRegressor"],
         "training.networks.dtn": ["DTNClassifier"],
         "training.networks.soft_tree": ["SoftTreeClassifier"],
-        "training.saving.export": ["export"],
+        "training.exporting": ["export"],
         "training.trees.estimators": [name for name in __all__ if "AO" in name],
     },
 )

@@ -11,8 +11,8 @@ from glasswood.evaluate.metrics import best_threshold, score_answers
 from glasswood.store.manifest import HeldOut
 from training.base.estimator import TableEstimator
 from training.base.job import LABEL_METRICS, Aim
-from training.base.rows import Rows, held_out_mask, joined
 from training.columns.dataset import Dataset
+from training.rows import Rows, held_out_mask, joined
 from training.saving.export import decision_rule
 
 _HELD_OUT_SHARE = 0.2

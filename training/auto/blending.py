@@ -8,7 +8,7 @@ import numpy as np
 
 from training.base.job import Aim
 from training.base.losses import clearly_worse, loss_pieces
-from training.base.rows import Rows
+from training.rows import Rows
 
 Key = TypeVar("Key")
 

@@ -17,8 +17,8 @@ from training.auto.trials import Learner, Step, Trial, microseconds_per_row
 from training.base.estimator import TableClassifier, TableEstimator, TableRegressor
 from training.base.job import BlendedFit, Fit, Job
 from training.base.limits import Limit, number, one_of, optional
-from training.base.rows import Rows
 from training.families import SINGLE_MODELS
+from training.rows import Rows
 
 _PLANNED_SHARE = 0.9  # of the limit; the rest allows for a refit that is slower than foreseen
 _LATER_ROWS = 1.25  # the command holds a fifth of the rows back until the refit

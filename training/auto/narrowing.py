@@ -13,7 +13,7 @@ from glasswood.errors import InputError, nearest_hint, quoted
 from glasswood.model.part import Part
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
-from training.base.rows import Rows
+from training.rows import Rows
 
 _FEWEST_FEATURES = 6
 _FEWEST_ROWS = 100

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from training.auto.trials import GROWTH, Learner, Trial
 from training.base.job import Fit, Job
-from training.base.rows import Rows
+from training.rows import Rows
 
 _MOST_GROWTH = 2.0  # further from what was measured, the calibrator and the weights would not suit it
 _LEAST_ROWS = 2.0  # times the rows of the search, however little time is left

@@ -16,7 +16,7 @@ from training.auto.narrowing import telling_features
 from training.auto.trials import GROWTH, Trial, first_trial, warm_up
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
-from training.base.rows import Rows, fold_numbers, joined
+from training.rows import Rows, fold_numbers, joined
 
 _FOLDS = 5
 _ENOUGH_ROWS_FOR_CLASSES = 1500

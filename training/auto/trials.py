@@ -16,8 +16,8 @@ from glasswood.model.part import Part
 from training.auto.candidates import Candidate
 from training.auto.narrowing import with_only
 from training.base.job import Fit, Job
-from training.base.rows import Rows
 from training.families import make_estimator
+from training.rows import Rows
 
 GROWTH = 1.15
 """Training time grows about as the rows to this power."""

@@ -28,9 +28,9 @@ def fit_calibrator(
     undo = -np.log(np.maximum(class_weights, 1e-12))
     undo -= undo.mean()
     # As in Platt scaling, allow for one error more than was seen: a flawless sample proves no certainty.
-    doubt = 1 / (n_rows + 2)
-    wanted = np.full((n_rows, n_classes), doubt / n_classes)
-    wanted[np.arange(n_rows), targets] += 1 - doubt
+    smoothing = 1 / (n_rows + 2)
+    wanted = np.full((n_rows, n_classes), smoothing / n_classes)
+    wanted[np.arange(n_rows), targets] += 1 - smoothing
     wanted *= weights[:, None]
     start = np.array([0.0, np.log(_USUAL_FLOOR), 1.0, *np.zeros(n_classes)])
     spread = np.array([_LOG_POWER_SPREAD, _LOG_FLOOR_SPREAD, _SHIFT_SPREAD, *[_BIAS_SPREAD] * n_classes])

@@ -1,83 +1,24 @@
-"""What all estimators share: coding, validation rows, class weights, calibration and the refit.
-
-A family supplies `_needs_search`, `_search` and `_fit_settled`, and lists its parameters in
-`__init__`, among them `validation_fraction`, `random_state` and `verbose`, and for a classifier
-`class_weight` and `calibrate`. Its `_limits` says which values each may take.
-"""
+"""scikit-learn's `fit` and `predict`: from a user's table to coded rows, and back."""
 
 import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from glasswood.backends.reference.head import calibrated
-from glasswood.backends.reference.runner import part_answers
 from glasswood.columns.coder import Coder
-from glasswood.columns.kinds import DEFAULT_MISSING, Column, features_of
-from glasswood.errors import InputError, quoted
-from glasswood.model.blend import Blend
-from glasswood.model.head import Calibrator
-from training.base import inputs
-from training.base.calibration import fit_calibrator
-from training.base.job import Aim, BlendedFit, Fit, Job
-from training.base.limits import Limit, either, number, one_of, optional, whole
-from training.base.rows import Rows, held_out_mask
+from glasswood.columns.kinds import DEFAULT_MISSING
+from glasswood.errors import InputError
+from training.base.fitting import CodedClassifier, CodedEstimator
+from training.columns import inputs
 from training.columns.infer import infer_columns
-
-_FEWEST_VALIDATION_ROWS = 5
-_MOST_VALIDATION_ROWS = 50_000
-_KEPT_CELLS = 20_000_000
-_KEPT_ROWS = 200_000
-_GENERATOR: Limit = "a RandomState", lambda value: isinstance(value, np.random.RandomState)
-_SHARED_LIMITS = {
-    "validation_fraction": number(0.01, 0.5),
-    "calibrate": one_of(True, False),
-    "random_state": optional(either(whole(0, 2**32 - 1), _GENERATOR)),
-}
+from training.rows import Rows
 
 
-class TableEstimator(BaseEstimator, ABC):
-    """An estimator over a table of numbers, categories, booleans and dates, any of them missing.
-
-    After `fit`, `settings_` holds the parameters as settled on validation rows, and `loss_curve_` the
-    training objective by iteration. These are for `export` and `train`, and are not public:
-
-    - `columns_`, `missing_`: how cells are read.
-    - `parts_`: the frozen parameters, as (weight, part) pairs. `calibrator_`: None unless calibrated.
-    - `curves_`: the training and validation objectives.
-    - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
-      `extremes_`: each feature's least and greatest value, in all the rows.
-    - `validation_`: the validation rows and the answers for them, or None.
-    - `notes_`: what the user should be told. `interrupted_`: whether it was asked to stop, and kept a model.
-    """
-
-    _limits: ClassVar[Mapping[str, Limit]] = {}
-
-    target_name_: str | None = None
-    device_ = "cpu"
-    notes_: Sequence[str] = ()
-    interrupted_ = False
-    validation_fraction: float
-    random_state: Any
-    verbose: bool
-
-    @abstractmethod
-    def _needs_search(self) -> bool:
-        """Whether any setting is left to be chosen on validation rows."""
-
-    @abstractmethod
-    def _search(self, job: Job, train: Rows, valid: Rows) -> Fit | BlendedFit:
-        """The best fit to `train`, judged on `valid`. Weights have mean 1 and include the class weights."""
-
-    @abstractmethod
-    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit | BlendedFit:
-        """Fit with what a search chose; `settings` is empty if there was none, or too few rows for one."""
+class TableEstimator(CodedEstimator):
+    """An estimator over a table of any kinds of column, with any cells missing."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to an array, a pandas or polars frame, or an Arrow table. A group is held out whole."""
@@ -107,70 +48,9 @@ class TableEstimator(BaseEstimator, ABC):
             del self.feature_names_in_
         return self
 
-    def fit_coded(
-        self,
-        columns: Sequence[Column],
-        missing: Sequence[str],
-        rows: Rows,
-        *,
-        refit: bool = True,
-        aim: Aim | None = None,
-    ) -> Self:
-        """`fit` for rows that are coded already. A classifier's `classes_` must be set first.
-
-        Without `refit`, the model has not learned from the validation rows until `refit` is called.
-        """
-        self.check_parameters()
-        self.columns_, self.missing_ = tuple(columns), tuple(missing)
-        self.n_features_in_ = len(columns)
-        self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
-        self.settings_: dict[str, Any] = {}
-        self.curves_: dict[str, list[float]] = {}
-        self.validation_: tuple[Rows, np.ndarray] | None = None
-        self.calibrator_: Calibrator | None = None
-        rows = self._usable(rows)
-        held = self._validation_mask(rows)
-        if held is None:
-            self._calibrate(rows, rows.take(np.arange(0)), np.empty((0, self._n_classes)))
-            return self.refit(rows)
-        job, weighted = self._job(aim), self._weighted(rows)
-        train, valid = weighted.take(~held), rows.take(held)
-        if self._needs_search():
-            fit = self._search(job, train, weighted.take(held))
-        else:
-            fit = self._fit_settled(job, train, {})
-        self._keep(fit, rows)
-        if isinstance(fit, BlendedFit) and fit.validation is not None:
-            valid, answers = self._unweighted(fit.validation[0], rows), fit.validation[1]
-        else:
-            answers = self._raw_answers(valid.coded)
-        self._calibrate(rows, valid, answers)
-        self.validation_ = (valid, calibrated(self.calibrator_, answers))
-        return self.refit(rows) if refit else self
-
-    def refit(self, rows: Rows) -> Self:
-        """Learn from all these coded rows, keeping the settings and the calibrator."""
-        rows = self._usable(rows)
-        self._keep(self._fit_settled(self._job(), self._weighted(rows), self.settings_), rows)
-        return self
-
-    def put_off_stop(self) -> bool:
-        """Called from a signal's handler. True if it has a model to keep, and will finish with that."""
-        return False
-
-    def check_parameters(self) -> None:
-        limits = {**_SHARED_LIMITS, **self._limits}
-        for name, value in self.get_params(deep=False).items():
-            if name in limits and not limits[name][1](value):
-                raise InputError(f"{name} must be {limits[name][0]}, got {quoted(value)}")
-
     def _encode_targets(self, targets: np.ndarray) -> np.ndarray:
         """Targets as `Rows` holds them. A classifier learns `classes_` here."""
         return inputs.target_values(targets)
-
-    def answer_coded(self, coded: np.ndarray) -> np.ndarray:
-        """[rows, outputs]: calibrated probabilities, or the one value."""
-        return calibrated(self.calibrator_, self._raw_answers(coded))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -179,56 +59,6 @@ class TableEstimator(BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "parts_")
-
-    @property
-    def _n_classes(self) -> int:
-        return 0
-
-    @property
-    def _calibrates(self) -> bool:
-        return False
-
-    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
-        """Only a classifier has anything to calibrate."""
-
-    def _usable(self, rows: Rows) -> Rows:
-        return rows if rows.weights.all() else rows.take(rows.weights > 0)
-
-    def _weighted(self, rows: Rows) -> Rows:
-        return replace(rows, weights=rows.weights / rows.weights.mean())
-
-    def _unweighted(self, some: Rows, rows: Rows) -> Rows:
-        """Some of `_weighted(rows)`, without the class weights again."""
-        return some
-
-    def _job(self, aim: Aim | None = None) -> Job:
-        return Job(features_of(self.columns_), self._n_classes, self.seed_, bool(self.verbose), aim=aim)
-
-    def _validation_mask(self, rows: Rows) -> np.ndarray | None:
-        if not (self._needs_search() or self._calibrates):
-            return None
-        fraction = min(self.validation_fraction, _MOST_VALIDATION_ROWS / len(rows))
-        held = held_out_mask(rows, fraction, self.seed_)
-        return held if held.sum() >= _FEWEST_VALIDATION_ROWS else None
-
-    def _keep(self, fit: Fit | BlendedFit, rows: Rows) -> None:
-        blend = fit.blend if isinstance(fit, BlendedFit) else Blend((1.0,), (fit.part,))
-        self.parts_ = list(zip(blend.weights, blend.parts, strict=True))
-        self.settings_ = self.settings_ | fit.settings
-        # The search's curves stay, since they alone show training and validation side by side.
-        if "validation" not in self.curves_:
-            self.curves_ = fit.curves
-        self.loss_curve_ = fit.curves.get("training", [])
-        self.n_rows_ = len(rows)
-        self.extremes_ = np.column_stack([np.fmin.reduce(rows.coded), np.fmax.reduce(rows.coded)])
-        self.rows_ = rows.sample(min(_KEPT_ROWS, _KEPT_CELLS // rows.coded.shape[1]), self.seed_)
-
-    def _raw_answers(self, coded: np.ndarray) -> np.ndarray:
-        features = features_of(self.columns_)
-        return np.sum(
-            [weight * part_answers(part, features, coded) for weight, part in self.parts_],
-            axis=0,
-        )
 
     def _predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -243,10 +73,7 @@ class TableEstimator(BaseEstimator, ABC):
         return self.answer_coded(coded.features)
 
 
-class TableClassifier(ClassifierMixin, TableEstimator):
-    class_weight: Any
-    calibrate: bool | None
-
+class TableClassifier(ClassifierMixin, TableEstimator, CodedClassifier):
     def _encode_targets(self, targets: np.ndarray) -> np.ndarray:
         self.classes_, numbers = inputs.class_numbers(targets)
         return numbers
@@ -258,39 +85,6 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
-
-    @property
-    def _n_classes(self) -> int:
-        return len(self.classes_)
-
-    @property
-    def _calibrates(self) -> bool:
-        return bool(self.calibrate)
-
-    def _usable(self, rows: Rows) -> Rows:
-        rows = super()._usable(rows)
-        if (rows.targets == rows.targets[0]).all():
-            only = self.classes_.tolist()[rows.targets[0]]
-            raise InputError(f"the training rows hold only one class, {quoted(only)}; two or more are needed")
-        return rows
-
-    def _class_weights(self, rows: Rows) -> np.ndarray:
-        totals = np.bincount(rows.targets, rows.weights, self._n_classes)
-        return inputs.class_weights(self.class_weight, self.classes_, totals)
-
-    def _weighted(self, rows: Rows) -> Rows:
-        return super()._weighted(
-            replace(rows, weights=rows.weights * self._class_weights(rows)[rows.targets])
-        )
-
-    def _unweighted(self, some: Rows, rows: Rows) -> Rows:
-        return replace(some, weights=some.weights / self._class_weights(rows)[some.targets])
-
-    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
-        if self._calibrates:
-            self.calibrator_ = fit_calibrator(
-                answers, valid.targets, valid.weights, self._class_weights(rows)
-            )
 
 
 class TableRegressor(RegressorMixin, TableEstimator):

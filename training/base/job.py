@@ -15,7 +15,7 @@ from glasswood.evaluate.metric_names import LOWER_IS_BETTER
 from glasswood.evaluate.metrics import score_answers
 from glasswood.model.blend import Blend
 from glasswood.model.part import Part
-from training.base.rows import Rows
+from training.rows import Rows
 
 LABEL_METRICS = ("accuracy", "balanced_accuracy", "f1")
 """The aims that see only the labels, and so depend on the threshold."""

@@ -51,7 +51,7 @@ def padded(matrix: np.ndarray) -> np.ndarray:
 def _row_blocks(
     context: Any, builder: Any, signature: Any, arguments: Any, places: tuple[int, int]
 ) -> tuple[list[Any], Any]:
-    """For the matrices at these places, each followed by a row's number: the rows, and their blocks' count."""
+    """For the matrices at these places, each followed by a row's number: the rows, and their blocks."""
     rows = []
     for place in places:
         matrix = context.make_array(signature.args[place])(context, builder, arguments[place])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from training.base.job import Aim
-from training.base.rows import Rows
+from training.rows import Rows
 
 _POWERS = 2.0 ** np.arange(-1.5, 1.6, 0.5)
 _FLOOR = 1e-4

@@ -15,14 +15,14 @@ from glasswood.store.manifest import Task
 from glasswood.tables import Batch, ReadOptions, open_table
 from glasswood.tables.labelled import read_labelled, read_weights, unlabelled_note
 from glasswood.tables.sources import Source
-from training.base.inputs import coarseness_warnings
-from training.base.rows import Rows
 from training.columns import screening
 from training.columns.infer import make_column
+from training.columns.inputs import coarseness_warnings
 from training.columns.leaks import telltale_warnings
 from training.columns.summary import Line, feature_line
 from training.columns.survey import Kind, Survey
 from training.columns.target import read_target
+from training.rows import Rows
 
 _KEEPING_FLAGS: dict[Kind | None, str] = {"number": "--numeric", "category": "--categorical"}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from glasswood.columns.kinds import Column, DateColumn, features_of
 from glasswood.errors import quoted
-from training.base.rows import Rows
+from training.rows import Rows
 
 _FEWEST_ROWS = 30
 _SAMPLED_ROWS = 5000

@@ -13,7 +13,7 @@ from glasswood.columns.kinds import Label
 from glasswood.columns.vectors import is_text
 from glasswood.errors import InputError, quoted
 from glasswood.store.manifest import Task
-from training.base.inputs import LARGEST_TARGET
+from training.columns.inputs import LARGEST_TARGET
 from training.columns.summary import span
 from training.columns.survey import Survey
 

@@ -17,7 +17,6 @@ from training.base.estimator import TableClassifier
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number, one_of, optional, whole
 from training.base.losses import clearly_worse, loss_pieces
-from training.base.rows import Rows
 from training.base.terms import choose_terms
 from training.networks.feed import Feed
 from training.networks.module import Networks, with_ones
@@ -25,6 +24,7 @@ from training.networks.presets import for_a_noisy_table
 from training.networks.schedule import Judge, Schedule, descend
 from training.networks.stepper import STEPS_AT_ONCE, Descent, Stepper, torch_device
 from training.networks.threads import quickest_threads
+from training.rows import Rows
 
 _MOST_JUDGED_ROWS = 5000
 _NOISY_LOSS = 0.25

@@ -10,9 +10,9 @@ import torch
 from glasswood.errors import InputError
 from training.base.job import Aim, Job
 from training.base.losses import clearly_worse, loss_pieces
-from training.base.rows import Rows
 from training.networks.module import Networks
 from training.networks.stepper import STEPS_AT_ONCE, Stepper
+from training.rows import Rows
 
 _CHECKS = 20
 _PATIENCE = 6

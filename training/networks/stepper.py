@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from glasswood.errors import DeviceError
-from training.base.rows import Rows
 from training.networks.feed import Feed
 from training.networks.module import Networks
+from training.rows import Rows
 
 STEPS_AT_ONCE = 50
 """Between looks at the clock and the progress bar."""

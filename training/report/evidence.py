@@ -11,7 +11,7 @@ from glasswood.predict.model import Model
 from glasswood.predict.result import Result
 from glasswood.tables.labelled import Labelled
 from glasswood.tables.sources import shown
-from training.base.rows import Rows
+from training.rows import Rows
 
 if TYPE_CHECKING:
     from training.assessment import Assessment

@@ -1,6 +1,5 @@
-"""Writes a fitted estimator as the next version of a model folder."""
+"""Writes a trained model as the next version of a model folder."""
 
-import os
 from datetime import UTC, datetime
 from numbers import Real
 from pathlib import Path
@@ -19,48 +18,12 @@ from glasswood.predict.classes import find_class
 from glasswood.predict.model import Model
 from glasswood.store.manifest import HeldOut, Manifest, PartEntry, Provenance
 from glasswood.store.stored import StoredModel, model_files, parse_manifest, parse_model
-from glasswood.store.versions import MANIFEST_FILE, add_version, check_writable, set_current
-from training.base.estimator import TableEstimator
-from training.base.rows import Rows
+from glasswood.store.versions import MANIFEST_FILE, add_version
+from training.rows import Rows
 from training.saving.profiles import profile_nodes
-from training.saving.trained import Trained, trained_of
+from training.saving.trained import Trained
 
 _TOLERANCE = 1e-3  # float32 rounding, as a calibrator's power may magnify it, stays well under this
-
-
-def export(
-    estimator: Any,
-    folder: str | os.PathLike[str],
-    *,
-    X: Any = None,
-    y: Any = None,
-    target: str | None = None,
-    positive: Label | None = None,
-    threshold: float | None = None,
-    promote: bool = True,
-) -> Path:
-    """Write the next version into `folder`, make it current unless `promote` is false, and return its path.
-
-    estimator: one of Glasswood's, or a scikit-learn decision tree or random forest.
-    X, y: only for a scikit-learn model, which keeps no rows: the training rows, to make its profiles from.
-    target: the name of the target's column, for `glasswood evaluate`.
-    positive, threshold: with two classes; by default the rarer class, from a probability of 0.5.
-
-    Nothing is written, and ModelError is raised, if the saved model would disagree with the estimator.
-    """
-    check_writable(Path(folder))
-    if not isinstance(estimator, TableEstimator):
-        from training.trees.sklearn_import import from_sklearn
-
-        trained = from_sklearn(estimator, X, y)
-    elif X is None and y is None:
-        trained = trained_of(estimator)
-    else:
-        raise InputError("X and y are only for scikit-learn's models; this estimator has kept what it needs")
-    version = save(trained, Path(folder), target=target, positive=positive, threshold=threshold)
-    if promote:
-        set_current(version.parent, int(version.name))
-    return version
 
 
 def save(

@@ -9,7 +9,7 @@ from glasswood.backends.onnx.sessions import Outputs, Runner
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.model.blend import Blend
 from glasswood.model.profiles import FeatureProfile, NodeProfiles, Profiles, Trait
-from training.base.rows import Rows
+from training.rows import Rows
 
 _QUANTILES = 41
 _MARKS = 3

@@ -13,7 +13,7 @@ from glasswood.model.blend import Blend
 from glasswood.model.head import Calibrator
 from glasswood.model.profiles import NodeProfiles, Profiles
 from training.base.estimator import TableEstimator
-from training.base.rows import Rows
+from training.rows import Rows
 from training.saving.profiles import profile_rows
 
 CHECKED_ROWS = 1000

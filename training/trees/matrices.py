@@ -11,10 +11,10 @@ from glasswood.columns.kinds import Feature
 from glasswood.model.forest import Forest
 from glasswood.model.terms import Term
 from training.base.job import Job
-from training.base.rows import Rows
-from training.base.terms import Scaling, choose_terms
 from training.base.kernel import padded
-from training.trees.ensembles.plan import Ensemble, Problem
+from training.base.terms import Scaling, choose_terms
+from training.rows import Rows
+from training.trees.ensembles.plan import Ensemble, TreeData
 from training.trees.freeze import freeze
 
 _FEWEST_PIXELS = 32
@@ -36,10 +36,10 @@ class Standardiser:
             return cls(job, terms)
         return cls(job, terms, float(np.float32(rows.targets.mean())), float(rows.targets.std()) or 1.0)
 
-    def problem(self, rows: Rows) -> Problem:
+    def data(self, rows: Rows) -> TreeData:
         x = padded(compute_terms(self.terms, self.job.features, rows.coded))
         targets = rows.targets if self.job.n_classes else (rows.targets - self.center) / self.scale
-        return Problem(x, np.array(targets), np.array(rows.weights), self.job.n_classes)
+        return TreeData(x, np.array(targets), np.array(rows.weights), self.job.n_classes)
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
         """Probabilities or values, from sums of leaves."""

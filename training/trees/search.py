@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from training.base.job import Aim
-from training.base.rows import Rows
+from training.rows import Rows
 
 Settings = dict[str, Any]
 

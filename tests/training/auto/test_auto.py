@@ -19,7 +19,7 @@ from training.auto.candidates import Candidate
 from training.auto.refit import using_spare_time
 from training.auto.trials import Learner, Trial
 from training.base.job import Aim, Fit
-from training.base.rows import Rows, fold_numbers
+from training.rows import Rows, fold_numbers
 
 STUMP = Candidate("stump", "tao", {"depth": 1, "mode": "conservative"}, 0.2)
 FOREST = Candidate("forest", "bagged-tao", {"depth": 4, "n_estimators": 8}, 0.2)
@@ -180,7 +180,7 @@ def test_an_interrupted_retraining_is_saved_but_not_made_current(two_candidates,
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("at", ["training.base.estimator.calibrated", "training.saving.export.add_version"])
+@pytest.mark.parametrize("at", ["training.base.fitting.calibrated", "training.saving.export.add_version"])
 @pytest.mark.parametrize("times", [1, 2])
 def test_a_signal_after_the_search_loses_nothing_unless_repeated(
     two_candidates, monkeypatch, tmp_path, how, at, times

@@ -10,8 +10,8 @@ from glasswood.backends.reference.terms import compute_terms
 from glasswood.columns.kinds import BooleanColumn, CategoryColumn, NumberColumn, features_of
 from glasswood.evaluate.metrics import score_answers
 from training.base.calibration import fit_calibrator
-from training.base.rows import Rows, held_out_mask
 from training.base.terms import choose_terms
+from training.rows import Rows, held_out_mask
 
 
 def rows_of(targets, **more):

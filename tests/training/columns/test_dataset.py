@@ -4,8 +4,8 @@ import pytest
 
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions
-from training.base.inputs import target_values
 from training.columns.dataset import Choices, read_dataset
+from training.columns.inputs import target_values
 
 ROWS = 200
 

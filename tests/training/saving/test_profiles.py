@@ -18,7 +18,7 @@ def test_a_node_s_mean_is_that_of_the_cells_that_are_present(tmp_path):
 
 
 def test_the_training_range_is_that_of_all_rows_when_only_a_sample_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr("training.base.estimator._KEPT_ROWS", 20)
+    monkeypatch.setattr("training.base.fitting._KEPT_ROWS", 20)
     frame = pd.DataFrame({"income": np.append(np.arange(1.0, 1000.0), 50_000)})
     estimator = CARTClassifier(random_state=0).fit(frame, frame.income > 500)
     model = glasswood.load(export(estimator, tmp_path))

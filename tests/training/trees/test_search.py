@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from training.base.rows import Rows
+from training.rows import Rows
 from training.trees.search import Climb, expected_errors
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.predict.model import Model
-from training.base.rows import Rows
 from training.report.evidence import explained
+from training.rows import Rows
 
 _MOST_ROWS = 500
 _ROWS_AT_ONCE = 20

@@ -15,9 +15,9 @@ from glasswood.model.blend import Blend
 from glasswood.predict.classes import label_text
 from glasswood.predict.model import Model
 from glasswood.predict.result import Layer
-from training.base.rows import Rows
 from training.report.evidence import explained
 from training.report.plots import RAMP, colour, dots, number_text
+from training.rows import Rows
 
 SIDE = 240
 _MARGIN = 7

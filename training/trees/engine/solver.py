@@ -19,19 +19,19 @@ _DAMPING = 1e-4
 def solve(
     x: np.ndarray,
     rows: np.ndarray,
-    pull: np.ndarray,
+    gains: np.ndarray,
     w: np.ndarray,
     b: np.ndarray,
     penalty: float,
     steps: int,
 ) -> None:
-    """Improve `w` [1, terms] and `b` [1] in place. Row `rows[i]` wants a score of the sign of `pull[i]`."""
+    """Improve `w` [1, terms] and `b` [1] in place. Row `rows[i]` wants a score of the sign of `gains[i]`."""
     scores = scores_at(x, rows, w, b, 0)
-    doubt = np.empty(len(rows), np.float32)
-    loss = _logistic_loss(scores, pull, doubt)
+    errors = np.empty(len(rows), np.float32)
+    loss = _logistic_loss(scores, gains, errors)
     change, trial = np.zeros_like(w), np.empty_like(scores)
     for _ in range(steps):
-        gradient, bias_gradient, curvature = _derivatives(x, rows, pull, doubt)
+        gradient, bias_gradient, curvature = _derivatives(x, rows, gains, errors)
         active = _working_set(w[0], gradient, penalty)
         gram, centre, total = _centred_gram(x, rows, curvature, active)
         # Centring takes the bias out of the problem: coordinate descent would crawl along it otherwise.
@@ -52,7 +52,7 @@ def solve(
         for _ in range(_HALVINGS):
             for i in range(len(rows)):
                 trial[i] = scores[i] + size * shift[i]
-            loss = _logistic_loss(trial, pull, doubt)
+            loss = _logistic_loss(trial, gains, errors)
             if loss + penalty * _norm(w, change, size) <= before:
                 break
             size /= 2
@@ -73,14 +73,14 @@ def _norm(w: np.ndarray, change: np.ndarray, size: float) -> float:
 
 
 @kernel
-def _logistic_loss(scores: np.ndarray, pull: np.ndarray, doubt: np.ndarray) -> float:
-    """The loss; `doubt` receives each row's probability of the side that it does not want."""
+def _logistic_loss(scores: np.ndarray, gains: np.ndarray, errors: np.ndarray) -> float:
+    """The loss; `errors` receives each row's probability of the side that it does not want."""
     one, total = np.float32(1), 0.0
     for i in range(len(scores)):
-        margin = scores[i] if pull[i] > 0 else -scores[i]
+        margin = scores[i] if gains[i] > 0 else -scores[i]
         tail = _exp_of_negative(abs(margin))
-        doubt[i] = (tail if margin > 0 else one) / (one + tail)
-        total += abs(pull[i]) * (_log1p(tail) + max(-margin, np.float32(0)))
+        errors[i] = (tail if margin > 0 else one) / (one + tail)
+        total += abs(gains[i]) * (_log1p(tail) + max(-margin, np.float32(0)))
     return total
 
 
@@ -109,14 +109,14 @@ def _log1p(u: np.float32) -> np.float32:
 
 @kernel
 def _derivatives(
-    x: np.ndarray, rows: np.ndarray, pull: np.ndarray, doubt: np.ndarray
+    x: np.ndarray, rows: np.ndarray, gains: np.ndarray, errors: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
     gradient, curvature = np.zeros(x.shape[1], np.float32), np.empty(len(rows), np.float32)
     bias_gradient = 0.0
     for i in range(len(rows)):
-        residual, row = -pull[i] * doubt[i], np.uint64(rows[i])
+        residual, row = -gains[i] * errors[i], np.uint64(rows[i])
         bias_gradient += residual
-        curvature[i] = abs(residual) * (1 - doubt[i])
+        curvature[i] = abs(residual) * (1 - errors[i])
         if abs(residual) > 1e-7:
             for j in range(x.shape[1]):
                 gradient[j] += residual * x[row, j]

@@ -90,8 +90,8 @@ def _sweep(
         other = np.full(len(rows), child, np.int64)
         other[:lefts] = child + 1
         descend(x, left, weights, bias, rows, other)
-        care, pull = _care_set(costs, rows, lefts, reached, other)
-        _update(x, care, pull, weights[node : node + 1], bias[node : node + 1], rule, penalty, steps)
+        care, gains = _care_set(costs, rows, lefts, reached, other)
+        _update(x, care, gains, weights[node : node + 1], bias[node : node + 1], rule, penalty, steps)
         scores = scores_at(x, rows, weights, bias, node)
         for i in range(len(rows)):
             if (scores[i] > 0) == (i < lefts):
@@ -119,7 +119,7 @@ def _care_set(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that prefer a side, and their loss on the left less their loss on the right."""
     form, leaf, row, weight, label = costs
-    care, pull, count = np.empty_like(rows), np.empty(len(rows), np.float32), 0
+    care, gains, count = np.empty_like(rows), np.empty(len(rows), np.float32), 0
     for i in range(len(rows)):
         n = rows[i]
         here, there = reached[n], other[i]
@@ -133,16 +133,16 @@ def _care_set(
                 gain = now * now - instead * instead
             else:
                 gain = weight[n] * np.log(now * leaf[there, label[n]] / (instead * leaf[here, label[n]]))
-        care[count], pull[count] = n, gain if i < lefts else -gain
-        count += pull[count] != 0
-    return care[:count], pull[:count]
+        care[count], gains[count] = n, gain if i < lefts else -gain
+        count += gains[count] != 0
+    return care[:count], gains[:count]
 
 
 @kernel
 def _update(
     x: np.ndarray,
     care: np.ndarray,
-    pull: np.ndarray,
+    gains: np.ndarray,
     w: np.ndarray,
     b: np.ndarray,
     rule: int,
@@ -150,9 +150,9 @@ def _update(
     steps: int,
 ) -> None:
     rightwards = leftwards = 0.0
-    for strength in pull:
-        rightwards += max(strength, 0.0)
-        leftwards += max(-strength, 0.0)
+    for gain in gains:
+        rightwards += max(gain, 0.0)
+        leftwards += max(-gain, 0.0)
     if len(care) == 0 and rule == Rule.FREE.value:
         return
     if rightwards == 0 or leftwards == 0:
@@ -160,16 +160,16 @@ def _update(
         w[:], b[0] = 0, 1 if rightwards > 0 else -1
         return
     mean = (rightwards + leftwards) / len(care)
-    for i in range(len(pull)):
-        pull[i] /= mean
+    for i in range(len(gains)):
+        gains[i] /= mean
     if rule == Rule.GUARDED.value:
         penalty /= mean
     if rule == Rule.FREE.value:
-        solve(x, care, pull, w, b, penalty, steps)
+        solve(x, care, gains, w, b, penalty, steps)
         return
     new_w, new_b = w.copy(), b.copy()
-    solve(x, care, pull, new_w, new_b, penalty, steps)
-    if _price(x, care, pull, new_w, new_b, rule, penalty) <= _price(x, care, pull, w, b, rule, penalty):
+    solve(x, care, gains, new_w, new_b, penalty, steps)
+    if _price(x, care, gains, new_w, new_b, rule, penalty) <= _price(x, care, gains, w, b, rule, penalty):
         for j in range(w.shape[1]):
             w[0, j] = new_w[0, j]
         b[0] = new_b[0]
@@ -177,11 +177,17 @@ def _update(
 
 @kernel
 def _price(
-    x: np.ndarray, care: np.ndarray, pull: np.ndarray, w: np.ndarray, b: np.ndarray, rule: int, penalty: float
+    x: np.ndarray,
+    care: np.ndarray,
+    gains: np.ndarray,
+    w: np.ndarray,
+    b: np.ndarray,
+    rule: int,
+    penalty: float,
 ) -> float:
     total = 0.0
     for i in range(len(care)):
-        total += abs(pull[i]) * ((dot(x, care[i], w, 0) + b[0] > 0) != (pull[i] > 0))
+        total += abs(gains[i]) * ((dot(x, care[i], w, 0) + b[0] > 0) != (gains[i] > 0))
     for weight in w[0]:
         total += penalty * ((1.0 if weight else 0.0) if rule == Rule.CONSERVATIVE.value else abs(weight))
     return total

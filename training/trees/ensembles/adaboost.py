@@ -7,21 +7,21 @@ from scipy.special import logsumexp
 
 from training.trees.engine.tao import grow
 from training.trees.engine.tree import Tree
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 
 
-def adaboost(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
+def adaboost(data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
     """The curve is the exponential loss after each round."""
-    classes = problem.n_classes or 2
+    classes = data.n_classes or 2
     chance = 1 - 1 / classes
-    n_rows = len(problem.x)
-    ensemble = Ensemble("vote" if problem.n_classes else "median")
-    log_weights = np.log(problem.weights / problem.weights.sum())
+    n_rows = len(data.x)
+    ensemble = Ensemble("vote" if data.n_classes else "median")
+    log_weights = np.log(data.weights / data.weights.sum())
     for seed in run.seeds(recipe.n_estimators):
         shares = np.exp(log_weights - logsumexp(log_weights)) + 1e-12 / n_rows
-        loss = recipe.loss(replace(problem, weights=shares * n_rows))
-        tree = grow(problem.x, loss, recipe.tree, seed, run.out_of_time)
-        mistakes = _mistakes(problem, recipe, tree)
+        loss = recipe.loss(replace(data, weights=shares * n_rows))
+        tree = grow(data.x, loss, recipe.tree, seed, run.out_of_time)
+        mistakes = _mistakes(data, recipe, tree)
         # A flawless tree counts as half a row wrong: trees from other starts still have something to add.
         error = np.clip(shares @ mistakes, 0.5 / (n_rows + 1), 1 - 1e-12)
         say = recipe.learning_rate * float(np.log((1 - error) / error * (classes - 1)))
@@ -38,12 +38,12 @@ def adaboost(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
     return ensemble
 
 
-def _mistakes(problem: Problem, recipe: Recipe, tree: Tree) -> np.ndarray:
+def _mistakes(data: TreeData, recipe: Recipe, tree: Tree) -> np.ndarray:
     """Each row's loss, from 0 to 1."""
-    reached = tree.leaves(problem.x)
-    if problem.n_classes:
-        return (tree.values.argmax(axis=1)[reached] != problem.targets).astype(np.float64)
+    reached = tree.leaves(data.x)
+    if data.n_classes:
+        return (tree.values.argmax(axis=1)[reached] != data.targets).astype(np.float64)
     values = tree.values[reached]
-    predicted = values[:, -1] + (np.sum(values[:, :-1] * problem.x, axis=1) if recipe.linear_leaves else 0)
-    distance = np.abs(predicted - problem.targets)
+    predicted = values[:, -1] + (np.sum(values[:, :-1] * data.x, axis=1) if recipe.linear_leaves else 0)
+    distance = np.abs(predicted - data.targets)
     return distance / max(distance.max(), 1e-12)

@@ -7,14 +7,14 @@ import numpy as np
 from glasswood.model.head import Link
 from training.base.kernel import kernel
 from training.trees.engine.losses import CrossEntropy, Loss, Quadratic
-from training.trees.ensembles.plan import Ensemble, Problem
+from training.trees.ensembles.plan import Ensemble, TreeData
 
 
 class Additive(ABC):
     link: Link
 
-    def __init__(self, problem: Problem) -> None:
-        self.targets, self.weights, self.n_classes = problem.targets, problem.weights, problem.n_classes
+    def __init__(self, data: TreeData) -> None:
+        self.targets, self.weights, self.n_classes = data.targets, data.weights, data.n_classes
 
     @abstractmethod
     def base(self) -> np.ndarray:
@@ -35,8 +35,8 @@ class Additive(ABC):
         return list(range(self.n_classes)) if tree_per_class and self.n_classes else [None]
 
 
-def additive_loss(problem: Problem) -> Additive:
-    return _LogLoss(problem) if problem.n_classes else _SquaredError(problem)
+def additive_loss(data: TreeData) -> Additive:
+    return _LogLoss(data) if data.n_classes else _SquaredError(data)
 
 
 def columns_of(output: int | None) -> slice:

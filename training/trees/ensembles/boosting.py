@@ -8,22 +8,22 @@ from training.trees.engine.losses import Quadratic
 from training.trees.engine.tao import grow
 from training.trees.engine.tree import Tree
 from training.trees.ensembles.additive import additive_loss, columns_of
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 
 _LEAST_GAIN = 1e-4
 _LARGEST_STEP = 5.0
 """In log-odds. Where the Hessian all but vanishes, a Newton step is no guide."""
 
 
-def boosting(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
+def boosting(data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
     """The curve is the mean training loss after each round."""
-    *_, ensemble = boosting_rounds(problem, recipe, run)
+    *_, ensemble = boosting_rounds(data, recipe, run)
     return ensemble
 
 
 def boosting_until_no_gain(
-    problem: Problem,
-    valid: Problem,
+    data: TreeData,
+    valid: TreeData,
     recipe: Recipe,
     run: Run,
     patience: int,
@@ -34,12 +34,12 @@ def boosting_until_no_gain(
     `judge` is given the scores of `valid`; by default, the best round has the least squared error.
     """
     loss = additive_loss(valid)
-    scores = np.tile(additive_loss(problem).base(), (len(valid.x), 1))
+    scores = np.tile(additive_loss(data).base(), (len(valid.x), 1))
     per_round = len(loss.outputs(recipe.tree_per_class))
     curve: list[float] = []
     errors: list[float] = []
     rounds = 1
-    for ensemble in boosting_rounds(problem, recipe, run):
+    for ensemble in boosting_rounds(data, recipe, run):
         for tree, output in zip(ensemble.trees[-per_round:], ensemble.outputs[-per_round:], strict=True):
             scores[:, columns_of(output)] += tree.values[tree.leaves(valid.x)]
         total, gradient, _ = loss.derivatives(scores)
@@ -57,24 +57,22 @@ def boosting_until_no_gain(
     return ensemble, curve[:rounds]
 
 
-def boosting_rounds(problem: Problem, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
+def boosting_rounds(data: TreeData, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
     """One ensemble, after each round has added to it."""
-    loss = additive_loss(problem)
+    loss = additive_loss(data)
     ensemble = Ensemble(loss.link, base=loss.base())
-    scores = np.tile(loss.base(), (len(problem.x), 1))
+    scores = np.tile(loss.base(), (len(data.x), 1))
     outputs = loss.outputs(recipe.tree_per_class)
     _, gradient, hessian = loss.derivatives(scores)
     for seed in run.seeds(recipe.n_estimators):
-        tasks = [
-            (problem.x, gradient[:, part], hessian[:, part], recipe) for part in map(columns_of, outputs)
-        ]
+        tasks = [(data.x, gradient[:, part], hessian[:, part], recipe) for part in map(columns_of, outputs)]
         this_round = Run(seed, run.n_jobs, run.deadline)
         trees = list(this_round.each(_step, tasks)) if len(tasks) > 1 else [_step(*tasks[0], this_round)]
         for tree, output in zip(trees, outputs, strict=True):
-            if problem.n_classes:
+            if data.n_classes:
                 tree.values.clip(-_LARGEST_STEP, _LARGEST_STEP, out=tree.values)
             tree.values *= recipe.learning_rate
-            scores[:, columns_of(output)] += tree.values[tree.leaves(problem.x)]
+            scores[:, columns_of(output)] += tree.values[tree.leaves(data.x)]
             ensemble.add(tree, output=output)
         total, gradient, hessian = loss.derivatives(scores)
         ensemble.curve.append(total / len(scores))

@@ -15,15 +15,15 @@ from training.trees.engine.tao import improve
 from training.trees.ensembles.additive import Additive, additive_loss, columns_of, summed_scores
 from training.trees.ensembles.bagging import mean_curve
 from training.trees.ensembles.boosting import boosting
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 
 _LEAF_ITERATIONS = 10
 
 
-def averaged_fao(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
+def averaged_fao(data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
     """The mean of the scores of forests from different seeds. The curve is the mean of their objectives."""
     forests = []
-    for forest in fao_forests(problem, recipe, run):
+    for forest in fao_forests(data, recipe, run):
         forests.append(forest)
         run.report(forest.curve[-1])
     average = Ensemble(forests[0].link, base=forests[0].base)
@@ -34,44 +34,44 @@ def averaged_fao(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
     return average
 
 
-def fao_forests(problem: Problem, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
-    return run.some(_finished_forest, (problem, recipe), recipe.n_forests)
+def fao_forests(data: TreeData, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
+    return run.some(_finished_forest, (data, recipe), recipe.n_forests)
 
 
-def _finished_forest(problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
-    *_, forest = fao_passes(problem, recipe, run)
-    forest.trees = [pruned(tree, problem.x, tree.values) for tree in forest.trees]
+def _finished_forest(data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
+    *_, forest = fao_passes(data, recipe, run)
+    forest.trees = [pruned(tree, data.x, tree.values) for tree in forest.trees]
     return forest
 
 
-def fao_passes(problem: Problem, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
+def fao_passes(data: TreeData, recipe: Recipe, run: Run) -> Iterator[Ensemble]:
     """One forest, edited in place: as boosting starts it, and then after each pass over its trees."""
-    loss = additive_loss(problem)
-    forest = replace(boosting(problem, recipe, run), curve=[])
-    reached = [tree.leaves(problem.x) for tree in forest.trees]
+    loss = additive_loss(data)
+    forest = replace(boosting(data, recipe, run), curve=[])
+    reached = [tree.leaves(data.x) for tree in forest.trees]
     for done in range(recipe.passes + 1):
         if done:
-            _sweep_trees(problem, loss, forest, reached, recipe, run)
+            _sweep_trees(data, loss, forest, reached, recipe, run)
         total = fit_leaves_jointly(loss, forest, reached, recipe.leaf_penalty, run.out_of_time)
         norm = sum(tree.weight_norm() for tree in forest.trees)
-        forest.curve.append((total + recipe.tree.penalty * norm) / len(problem.x))
+        forest.curve.append((total + recipe.tree.penalty * norm) / len(data.x))
         yield forest
         if run.out_of_time():
             return
 
 
 def _sweep_trees(
-    problem: Problem, loss: Additive, forest: Ensemble, reached: list[np.ndarray], recipe: Recipe, run: Run
+    data: TreeData, loss: Additive, forest: Ensemble, reached: list[np.ndarray], recipe: Recipe, run: Run
 ) -> None:
     scores = summed_scores(forest, reached, loss.base())
     # Under squared error, unchecked updates undo more than they gain, and the loss climbs pass by pass.
-    checked = not problem.n_classes
+    checked = not data.n_classes
     for place, (tree, output) in enumerate(zip(forest.trees, forest.outputs, strict=True)):
         if run.out_of_time():
             return
         scores[:, columns_of(output)] -= tree.values[reached[place]]
         exact = loss.exact(scores, output, recipe.leaf_penalty)
-        reached[place] = improve(problem.x, tree, exact, recipe.tree, checked)
+        reached[place] = improve(data.x, tree, exact, recipe.tree, checked)
         scores[:, columns_of(output)] += tree.values[reached[place]]
 
 

@@ -30,7 +30,7 @@ Member = TypeVar("Member")
 
 
 @dataclass(frozen=True)
-class Problem:
+class TreeData:
     x: np.ndarray
     """`padded` float32 [rows, terms], standardised, with no NaN."""
     targets: np.ndarray
@@ -39,8 +39,8 @@ class Problem:
     n_classes: int
     """0 for regression."""
 
-    def take(self, rows: np.ndarray) -> "Problem":
-        return Problem(self.x[rows], self.targets[rows], self.weights[rows], self.n_classes)
+    def take(self, rows: np.ndarray) -> "TreeData":
+        return TreeData(self.x[rows], self.targets[rows], self.weights[rows], self.n_classes)
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ class Recipe:
     n_forests: int = 1
     passes: int = 0
 
-    def loss(self, problem: Problem) -> TreeLoss:
+    def loss(self, data: TreeData) -> TreeLoss:
         """The loss of a tree that predicts the target by itself."""
-        if problem.n_classes:
+        if data.n_classes:
             loss = ShareError if self.fit_shares else Misclassification
-            return loss(problem.targets, problem.weights, problem.n_classes)
+            return loss(data.targets, data.weights, data.n_classes)
         if self.linear_leaves:
-            return LinearSquaredError(problem.x, problem.targets, problem.weights, self.leaf_penalty)
-        return Quadratic.squared_error(problem.targets, problem.weights)
+            return LinearSquaredError(data.x, data.targets, data.weights, self.leaf_penalty)
+        return Quadratic.squared_error(data.targets, data.weights)
 
 
 @dataclass

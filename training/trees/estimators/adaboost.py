@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from training.trees.ensembles.adaboost import adaboost
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 from training.trees.estimators.forest import Classifying
 from training.trees.estimators.tao import LeafModels, WholeTrees
 
@@ -13,8 +13,8 @@ class _AdaBoostTAO(WholeTrees):
     n_estimators: int = 30
     learning_rate: float = 0.1
 
-    def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
-        return adaboost(problem, recipe, run)
+    def _train(self, data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
+        return adaboost(data, recipe, run)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

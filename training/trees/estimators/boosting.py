@@ -7,9 +7,9 @@ from typing import ClassVar
 from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
 from training.base.limits import Limit
-from training.base.rows import Rows
+from training.rows import Rows
 from training.trees.ensembles.boosting import boosting, boosting_until_no_gain
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData, one_blas_thread
 from training.trees.estimators.forest import AUTO, Classifying, or_auto
 from training.trees.estimators.oblique import ObliqueEstimator
 from training.trees.search import Settings
@@ -49,8 +49,8 @@ class _GradientBoostedTAO(SummedTrees):
     n_estimators: int | str = AUTO
     learning_rate: float = 0.1
 
-    def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
-        return boosting(problem, recipe, run)
+    def _train(self, data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
+        return boosting(data, recipe, run)
 
     def _steps(self, recipe: Recipe) -> int:
         return recipe.n_estimators
@@ -58,7 +58,9 @@ class _GradientBoostedTAO(SummedTrees):
     def _usual(self, job: Job, rows: Rows) -> Settings:
         return super()._usual(job, rows) | {"n_estimators": _USUAL_ROUNDS}
 
-    def _trial(self, train: Problem, valid: Problem, recipe: Recipe, run: Run) -> tuple[list[Ensemble], int]:
+    def _trial(
+        self, train: TreeData, valid: TreeData, recipe: Recipe, run: Run
+    ) -> tuple[list[Ensemble], int]:
         if recipe.n_estimators > _TRIAL_ROUNDS:
             rate = max(recipe.learning_rate, _TRIAL_RATE)
             recipe = replace(recipe, n_estimators=_TRIAL_ROUNDS, learning_rate=rate)
@@ -69,14 +71,12 @@ class _GradientBoostedTAO(SummedTrees):
             return super()._search(job, train, valid)
         chosen = self._choose(job, train, valid)
         standardiser = self._standardiser(job, train, chosen)
-        problems = standardiser.problem(train), standardiser.problem(valid)
+        both = standardiser.data(train), standardiser.data(valid)
         recipe = self._recipe(chosen | {"n_estimators": _MOST_ROUNDS})
         aim = job.aim
         judge = None if aim is None else lambda scores: aim.loss(standardiser.answers(scores), valid)
         with job.progress("Boosting while it helps", _MOST_ROUNDS) as advance, one_blas_thread:
-            ensemble, curve = boosting_until_no_gain(
-                *problems, recipe, self._run(job, advance), _PATIENCE, judge
-            )
+            ensemble, curve = boosting_until_no_gain(*both, recipe, self._run(job, advance), _PATIENCE, judge)
         curves = {"training": ensemble.curve, "validation": curve}
         return Fit(
             standardiser.freeze(ensemble), chosen | {"n_estimators": len(curve)}, curves, job.out_of_time

@@ -13,8 +13,8 @@ from glasswood.model.terms import Term
 from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
 from training.base.limits import Limit, whole
-from training.base.rows import Rows
 from training.base.terms import choose_terms
+from training.rows import Rows
 from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
 from training.trees.search import Climb, Settings, validation_losses
 from training.trees.sklearn_trees import convert

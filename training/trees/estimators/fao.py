@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from training.base.estimator import TableRegressor
 from training.trees.ensembles.fao import averaged_fao, fao_forests
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 from training.trees.estimators.boosting import ScoringClasses, SummedTrees
 
 _TRIAL_FORESTS = 2
@@ -19,13 +19,15 @@ class _FAO(SummedTrees):
     passes: int = 6
     learning_rate: float = 0.2
 
-    def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
-        return averaged_fao(problem, recipe, run)
+    def _train(self, data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
+        return averaged_fao(data, recipe, run)
 
     def _steps(self, recipe: Recipe) -> int:
         return recipe.n_forests
 
-    def _trial(self, train: Problem, valid: Problem, recipe: Recipe, run: Run) -> tuple[list[Ensemble], int]:
+    def _trial(
+        self, train: TreeData, valid: TreeData, recipe: Recipe, run: Run
+    ) -> tuple[list[Ensemble], int]:
         few = replace(recipe, n_forests=_TRIAL_FORESTS, passes=min(recipe.passes, _TRIAL_PASSES))
         return list(fao_forests(train, few, run)), recipe.n_forests
 

@@ -13,9 +13,9 @@ import numpy as np
 from glasswood.backends.reference.runner import part_answers
 from training.base.job import Fit, Job
 from training.base.limits import Limit, either, number, one_of, whole
-from training.base.rows import Rows
+from training.rows import Rows
 from training.trees.engine.tao import TreeSettings
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run, one_blas_thread
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData, one_blas_thread
 from training.trees.estimators.forest import AUTO, SearchingEstimator, or_auto
 from training.trees.matrices import Standardiser, has_skewed_numbers, looks_like_pixels
 from training.trees.search import Climb, Settings, validation_losses
@@ -67,14 +67,16 @@ class ObliqueEstimator(SearchingEstimator):
     max_features: float = 0.7
 
     @abstractmethod
-    def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble: ...
+    def _train(self, data: TreeData, recipe: Recipe, run: Run) -> Ensemble: ...
 
     @abstractmethod
     def _steps(self, recipe: Recipe) -> int:
         """How often `_train` reports progress."""
 
     @abstractmethod
-    def _trial(self, train: Problem, valid: Problem, recipe: Recipe, run: Run) -> tuple[list[Ensemble], int]:
+    def _trial(
+        self, train: TreeData, valid: TreeData, recipe: Recipe, run: Run
+    ) -> tuple[list[Ensemble], int]:
         """A cheap stand-in for `_train`: a few members, and how many such the real model averages."""
 
     def _usual(self, job: Job, rows: Rows) -> Settings:
@@ -120,7 +122,7 @@ class ObliqueEstimator(SearchingEstimator):
         standardiser = self._standardiser(job, rows, chosen)
         recipe = self._recipe(chosen)
         with job.progress(f"Fitting {len(rows):,} rows", self._steps(recipe)) as advance, one_blas_thread:
-            ensemble = self._train(standardiser.problem(rows), recipe, self._run(job, advance))
+            ensemble = self._train(standardiser.data(rows), recipe, self._run(job, advance))
         return Fit(standardiser.freeze(ensemble), chosen, {"training": ensemble.curve}, job.out_of_time)
 
     def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
@@ -133,9 +135,9 @@ class ObliqueEstimator(SearchingEstimator):
         run = Run(job.seed, self._run(job).n_jobs if len(sample) >= _FEWEST_ROWS_FOR_THREADS else 1, deadline)
 
         @lru_cache(maxsize=2)
-        def prepared(scaling: Any) -> tuple[Standardiser, Problem, Problem]:
+        def prepared(scaling: Any) -> tuple[Standardiser, TreeData, TreeData]:
             standardiser = self._standardiser(job, sample, {"scaling": scaling})
-            return standardiser, standardiser.problem(sample), standardiser.problem(valid)
+            return standardiser, standardiser.data(sample), standardiser.data(valid)
 
         with job.progress("Choosing settings", _USUAL_TRIALS) as advance, one_blas_thread:
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from training.base.estimator import TableRegressor
 from training.trees.ensembles.bagging import bagged_trees, bagging, single_tree
-from training.trees.ensembles.plan import Ensemble, Problem, Recipe, Run
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 from training.trees.estimators.forest import AUTO, Classifying
 from training.trees.estimators.oblique import ObliqueEstimator
 
@@ -23,7 +23,9 @@ class WholeTrees(ObliqueEstimator):
     def _steps(self, recipe: Recipe) -> int:
         return recipe.n_estimators
 
-    def _trial(self, train: Problem, valid: Problem, recipe: Recipe, run: Run) -> tuple[list[Ensemble], int]:
+    def _trial(
+        self, train: TreeData, valid: TreeData, recipe: Recipe, run: Run
+    ) -> tuple[list[Ensemble], int]:
         count = _TRIAL_TREES if train.x.size < _CELLS_FOR_ONE_TRIAL_TREE else min(recipe.n_estimators, 2)
         tree = replace(recipe.tree, sweeps=min(recipe.tree.sweeps, _TRIAL_SWEEPS))
         return list(
@@ -44,8 +46,8 @@ class _TAO(WholeTrees):
     sweeps: int = 30
     max_features: float = 1.0
 
-    def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
-        return single_tree(problem, recipe, run)
+    def _train(self, data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
+        return single_tree(data, recipe, run)
 
     def _steps(self, recipe: Recipe) -> int:
         return recipe.tree.sweeps
@@ -73,8 +75,8 @@ class _BaggedTAO(WholeTrees):
     subsample: float = 0.9
     n_jobs: int | None = -1
 
-    def _train(self, problem: Problem, recipe: Recipe, run: Run) -> Ensemble:
-        return bagging(problem, recipe, run)
+    def _train(self, data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
+        return bagging(data, recipe, run)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

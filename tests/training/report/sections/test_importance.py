@@ -3,8 +3,8 @@ import pytest
 
 import glasswood
 from tests.support.families import saved_family
-from training.base.rows import Rows
 from training.report.sections import importance as section
+from training.rows import Rows
 
 
 @pytest.fixture

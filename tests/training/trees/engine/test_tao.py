@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from training.trees.engine import sweep
 from training.base.kernel import padded
+from training.trees.engine import sweep
 from training.trees.engine.losses import (
     CrossEntropy,
     LinearSquaredError,

@@ -8,15 +8,15 @@ from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.additive import additive_loss
 from training.trees.ensembles.boosting import boosting
 from training.trees.ensembles.fao import fao_passes, fit_leaves_jointly
-from training.trees.ensembles.plan import Problem, Recipe, Run
+from training.trees.ensembles.plan import Recipe, Run, TreeData
 
 
-def problem(n_classes):
+def data(n_classes):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1000, 5))
     values = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + rng.normal(size=len(x)) / 3
     targets = np.digitize(values, np.linspace(-1, 1, n_classes + 1)[1:-1]) if n_classes else values
-    return Problem(padded(x), targets, rng.exponential(size=len(x)), n_classes)
+    return TreeData(padded(x), targets, rng.exponential(size=len(x)), n_classes)
 
 
 def mean_loss(forest, rows):
@@ -30,7 +30,7 @@ def mean_loss(forest, rows):
 
 @pytest.mark.parametrize(("n_classes", "tree_per_class"), [(0, False), (2, False), (4, False), (4, True)])
 def test_guarded_fao_never_raises_its_stated_objective(n_classes, tree_per_class):
-    rows, penalty, leaf_penalty = problem(n_classes), 0.2, 0.5
+    rows, penalty, leaf_penalty = data(n_classes), 0.2, 0.5
     tree = TreeSettings(4, penalty, 2, "guarded")
     recipe = Recipe(tree, 3, leaf_penalty, learning_rate=0.3, tree_per_class=tree_per_class, passes=6)
     objectives = []
@@ -46,14 +46,12 @@ def test_guarded_fao_never_raises_its_stated_objective(n_classes, tree_per_class
 
 
 def test_free_passes_lower_the_objective_of_a_noisy_regression():
-    *_, forest = fao_passes(
-        problem(0), Recipe(TreeSettings(8, 0.01, 2), 5, learning_rate=0.2, passes=4), Run(0)
-    )
+    *_, forest = fao_passes(data(0), Recipe(TreeSettings(8, 0.01, 2), 5, learning_rate=0.2, passes=4), Run(0))
     assert (np.diff(forest.curve) < 0).all()
 
 
 def test_the_joint_leaf_fit_is_ridge_regression_on_the_leaves():
-    rows = problem(0)
+    rows = data(0)
     forest = boosting(rows, Recipe(TreeSettings(3, 0.1, 2), 3, learning_rate=0.3), Run(0))
     reached = [tree.leaves(rows.x) for tree in forest.trees]
     for _ in range(30):
@@ -66,7 +64,7 @@ def test_the_joint_leaf_fit_is_ridge_regression_on_the_leaves():
 
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_fao_fits_better_than_twice_as_many_boosted_trees(n_classes):
-    rows, tree = problem(n_classes), TreeSettings(3, 0.1, 3)
+    rows, tree = data(n_classes), TreeSettings(3, 0.1, 3)
     boosted = boosting(rows, Recipe(tree, 10, learning_rate=0.2), Run(0))
     *_, forest = fao_passes(rows, Recipe(tree, 5, learning_rate=0.2, passes=5), Run(0))
     assert boosted.curve[-1] == pytest.approx(mean_loss(boosted, rows))

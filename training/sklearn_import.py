@@ -21,9 +21,9 @@ from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
 from glasswood.model.profiles import FeatureProfile, NodeProfiles, Profiles
 from glasswood.model.terms import Term
-from training.base import inputs
-from training.base.rows import Rows
+from training.columns import inputs
 from training.columns.infer import infer_columns
+from training.rows import Rows
 from training.saving.profiles import profile_rows
 from training.saving.trained import CHECKED_ROWS, Trained, classes_of
 from training.trees.sklearn_trees import convert, recorded_nodes, rows_at_thresholds

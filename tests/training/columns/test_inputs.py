@@ -6,7 +6,7 @@ import pytest
 
 import glasswood
 from training import DTNClassifier, TAORegressor, export
-from training.base.inputs import class_weights, group_numbers
+from training.columns.inputs import class_weights, group_numbers
 
 TINY = {"width": 3, "depth": 2, "members": 1, "epochs": 100, "early_stopping": False, "device": "cpu"}
 SIDES = np.arange(30) % 2
