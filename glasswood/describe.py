@@ -37,7 +37,7 @@ def describe(model: StoredModel) -> dict[str, Any]:
         "layers": blend.layer_sizes,
         "calibrated": manifest.calibrator is not None,
         "rows": manifest.profiles.rows,
-        "scores": msgspec.to_builtins(manifest.scores),
+        "scores": msgspec.to_builtins(manifest.held_out),
         "estimator": manifest.training.estimator,
         "settings": manifest.training.settings,
         "created": manifest.training.created,

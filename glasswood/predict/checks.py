@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 
-from glasswood.backends.onnx.layers import TOP_NODES
+from glasswood.backends.runner import TOP_NODES
 from glasswood.errors import InputError, nearest_hint, quoted
 from glasswood.predict.classes import find_class
 from glasswood.predict.options import (

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from glasswood.backends.onnx.compiler import Detail, serving_graph
+from glasswood.backends.onnx.compiler import serving_graph
 from glasswood.backends.onnx.devices import Device, Placement
-from glasswood.backends.onnx.sessions import Outputs, Runner
+from glasswood.backends.runner import Detail, Outputs, Runner
 from glasswood.columns.coded import Coded
 from glasswood.columns.coder import Coder
 from glasswood.errors import InputError

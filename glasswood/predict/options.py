@@ -13,7 +13,7 @@ from msgspec import Meta
 if TYPE_CHECKING:
     import numpy as np
 
-    from glasswood.backends.onnx.compiler import Detail
+    from glasswood.backends.runner import Detail
 
 Explanation = Literal["layers", "contributions", "scores", "path"]
 EXPLANATIONS: tuple[Explanation, ...] = get_args(Explanation)

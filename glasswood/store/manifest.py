@@ -62,7 +62,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     parts: Annotated[tuple[PartEntry, ...], Meta(min_length=1)]
     calibrator: Calibrator | None
     profiles: Profiles
-    scores: HeldOut | None = None
+    held_out: HeldOut | None = msgspec.field(default=None, name="scores")
     training: Provenance
     checksums: dict[str, str] = {}
     """SHA-256 of each other file of the version, by name."""

@@ -13,8 +13,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from glasswood.backends.onnx.compiler import Detail
-from glasswood.backends.onnx.sessions import Outputs
+from glasswood.backends.runner import Detail, Outputs
 from glasswood.predict.model import Model
 from glasswood.predict.options import BatchKey
 from service.monitoring.meters import ModelMeters

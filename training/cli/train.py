@@ -140,7 +140,7 @@ def train(
         target=dataset.target,
         positive=None if assessment.positive is None else dataset.classes[assessment.positive],
         threshold=assessment.threshold,
-        scores=assessment.scores,
+        held_out=assessment.scores,
     )
     # A cancelled retraining must not replace what is being served.
     promote = promote and (is_first or not estimator.interrupted_)

@@ -33,10 +33,10 @@ def save(
     target: str | None,
     positive: Label | None,
     threshold: float | None,
-    scores: HeldOut | None = None,
+    held_out: HeldOut | None = None,
 ) -> Path:
     """Write the next version, which does not yet become current."""
-    files = _files(trained, target, positive, threshold, scores)
+    files = _files(trained, target, positive, threshold, held_out)
     # Checked from the very bytes that will be written, so that the formats are checked too.
     saved = parse_model(parse_manifest(files[MANIFEST_FILE]), files)
     _check_agreement(trained, Model(saved, folder.name, 0, device="cpu"))
@@ -63,7 +63,7 @@ def _files(
     target: str | None,
     positive: Label | None,
     threshold: float | None,
-    scores: HeldOut | None,
+    held_out: HeldOut | None,
 ) -> dict[str, bytes]:
     classes, blend, nodes = trained.classes, trained.blend, trained.nodes
     place, threshold = decision_rule(classes, trained.class_counts, positive, threshold)
@@ -81,7 +81,7 @@ def _files(
         ),
         calibrator=trained.calibrator,
         profiles=trained.profiles,
-        scores=scores,
+        held_out=held_out,
         training=Provenance(
             trained.estimator,
             datetime.now(UTC).isoformat(timespec="seconds"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from glasswood.backends.onnx.sessions import Outputs, Runner
+from glasswood.backends.runner import Outputs, Runner
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.model.blend import Blend
 from glasswood.model.profiles import FeatureProfile, NodeProfiles, Profiles, Trait

@@ -84,7 +84,7 @@ def test_train_reports_held_out_answers_and_report_says_that_its_own_are_not(tmp
     # Nothing here can be learned, only memorised: one fully grown tree is right on just the rows it has seen.
     table = pd.DataFrame({"x": rng.normal(size=400).round(4), "y": rng.choice(["a", "b"], 400)})
     trained = train(tmp_path, table, "--set", "depth=60", "--set", "min_samples_leaf=1")
-    stored = glasswood.load(tmp_path / "model", device="cpu").manifest.scores
+    stored = glasswood.load(tmp_path / "model", device="cpu").manifest.held_out
     assert trained.scores["accuracy"][0] == pytest.approx(stored.metrics["accuracy"], abs=ROUNDING)
     assert stored.metrics["accuracy"] < 0.7
     matrix = np.array([row[1:-1] for row in trained.rows["confusion"][1:-1]], dtype=int)

@@ -35,7 +35,7 @@ class Score:
 
 def scores(manifest: Manifest, evidence: Evidence) -> list[Score]:
     """The baseline gives every row the training rows' class shares, or their mean."""
-    rows, stored = evidence.rows, manifest.scores.metrics if manifest.scores else {}
+    rows, stored = evidence.rows, manifest.held_out.metrics if manifest.held_out else {}
     found, baseline = (
         score_answers(
             answers, rows.targets, rows.weights, positive=manifest.positive, threshold=manifest.threshold
