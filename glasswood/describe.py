@@ -38,6 +38,7 @@ def describe(model: StoredModel) -> dict[str, Any]:
         "calibrated": manifest.calibrator is not None,
         "rows": manifest.profiles.rows,
         "scores": msgspec.to_builtins(manifest.held_out),
+        "distillation": msgspec.to_builtins(manifest.distillation),
         "estimator": manifest.training.estimator,
         "settings": manifest.training.settings,
         "created": manifest.training.created,

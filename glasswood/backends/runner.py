@@ -14,8 +14,8 @@ Outputs = dict[str, np.ndarray]
 """Arrays by name, each with rows on its first axis.
 
 Always `answer`, and `unusual`, which is 1 where a row earns a warning; past two classes, `likeliest`.
-With layers, also `estimate`, and `nodes` and `membership` as [rows, layers, count]: strongest first,
-ties to the lower id, and padded with a membership of -1.
+With layers, also `estimate` as [rows, layers], and `nodes` and `membership` as [rows, layers, count]:
+strongest first, ties to the lower id, and padded with a membership of -1.
 """
 
 

@@ -56,7 +56,7 @@ def routes(
 
 
 def _strongest_routes(network: Network, terms: np.ndarray, explained: np.ndarray) -> list[list[Route]]:
-    """For each row and member, the route that carries the most membership to the explained class."""
+    """For each row and member, the route that carries the most membership (to the explained class)."""
     transitions, members, inputs = network.transitions, network.n_members, terms.T.astype(np.float64)
     strength = np.zeros((members, 1, len(terms)))  # in logs, since long products underflow
     best_edges, all_shares = [], [shares(transition, inputs) for transition in transitions]
@@ -68,7 +68,13 @@ def _strongest_routes(network: Network, terms: np.ndarray, explained: np.ndarray
         )
 
     rows, member = np.arange(len(terms))[:, None], np.arange(members)
-    node = np.broadcast_to(explained[:, None], (len(terms), members))
+    if network.leaves is None:
+        node = np.broadcast_to(explained[:, None], (len(terms), members))
+    elif network.leaves.shape[2] == 1:
+        node = strength.argmax(axis=1).T
+    else:
+        class_shares = np.maximum(network.leaves[:, :, explained], 1e-300, dtype=np.float64)
+        node = (strength + np.log(class_shares)).argmax(axis=1).T
     nodes = np.empty((*node.shape, len(transitions)), dtype=np.int64)
     moved = np.empty(nodes.shape)
     for layer in reversed(range(len(transitions))):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasswood.backends.reference.forests import ForestPass
+from glasswood.backends.reference.forests import LeafSum
 from glasswood.backends.reference.head import linked
 from glasswood.columns.kinds import Feature
 from glasswood.explain.splits import RawUnits
@@ -51,7 +51,7 @@ def branches(blend: Blend, features: Sequence[Feature], classes: Sequence[str]) 
         return None
     nodes, leaves, units = tree.nodes, tree.leaves, RawUnits(tree.terms, features)
     # Of a linear leaf, this is the intercept.
-    answers = linked(tree.link, ForestPass(tree).total(leaves.table()[:, None].astype(np.float64)))
+    answers = linked(tree.link, LeafSum(leaves).total(leaves.table()[:, None].astype(np.float64)))
 
     def verdict(leaf: int) -> str:
         if classes:

@@ -12,6 +12,8 @@ from glasswood.model.blend import Blend, own_layer
 from glasswood.model.network import Network
 from glasswood.model.transition import Transition
 
+_VANISHING = 1e-100
+
 
 def networks_of(blend: Blend) -> list[Network]:
     """The parts, or an InputError if any has no scores."""
@@ -51,11 +53,22 @@ def _network_scores(
     by_layer = []
     for transition in network.transitions:
         flow = shares(transition, terms) * membership[:, :, None]
-        carried = flow[:, :, :, None] * _edge_scores(transition, terms, owners) * by_node[:, :, None]
+        own, earlier = _edge_scores(transition, terms, owners), by_node[:, :, None]
+        product = own * earlier
+        if network.leaves is not None:
+            # Pruned layers may share no column. As the pruned weights near 0, the product nears this.
+            product = np.where(product.any(axis=3, keepdims=True), product, _VANISHING * (own + earlier))
+        carried = flow[:, :, :, None] * product
         membership = by_target(transition, flow).sum(axis=2)
         by_node = _normalised(by_target(transition, carried).sum(axis=2))
         by_layer.append(np.einsum("mnr,mncr->cr", membership, by_node))  # equation 4
-    by_layer[-1] = np.einsum("mr,rmc->cr", membership[:, explained, rows], by_node[:, explained, :, rows])
+    if network.leaves is None:
+        by_layer[-1] = np.einsum("mr,rmc->cr", membership[:, explained, rows], by_node[:, explained, :, rows])
+    else:
+        to_answer = (
+            membership * network.leaves[:, :, explained] if network.leaves.shape[2] > 1 else membership
+        )
+        by_layer.append(np.einsum("mnr,mncr->cr", to_answer, by_node))
     return _normalised(np.stack(by_layer))
 
 

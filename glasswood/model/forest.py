@@ -1,6 +1,6 @@
 """A frozen forest, as a part of a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from glasswood.errors import ModelError
 from glasswood.model.head import Link
 from glasswood.model.leaves import Leaves
-from glasswood.model.nodes import Nodes
+from glasswood.model.nodes import Nodes, Sums
 from glasswood.model.part import Part
 from glasswood.model.terms import Term
 
@@ -58,6 +58,17 @@ class Forest(Part):
 
     def layer_nodes(self, layer: int) -> np.ndarray:
         return self.nodes.in_layer(layer)
+
+    def cut_leaves(self, values: np.ndarray) -> Leaves:
+        """Every node as a leaf, numbered as the nodes are. A split holds its line of `values`."""
+        leaves, is_leaf, slopes = self.leaves, ~self.nodes.is_split, self.leaves.slopes
+        table = values.copy()
+        table[is_leaf] = leaves.table()
+        if slopes is not None:
+            slopes = Sums.of(slopes.sizes[self.nodes.leaf_number] * is_leaf, slopes.terms, slopes.weights)
+        return replace(
+            leaves, link="average" if self.link == "vote" else self.link, values=table, slopes=slopes
+        )
 
     def summary(self) -> str:
         shape = "oblique" if self.nodes.sums.sizes.max() > 1 else "axis-aligned"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from glasswood.columns.kinds import Feature
 from glasswood.model.blend import Blend
 from glasswood.model.head import Head
+from glasswood.model.network import Network
 from glasswood.model.profiles import NodeProfiles, Profiles
 
 
@@ -15,3 +16,10 @@ class FrozenModel:
     head: Head
     profiles: Profiles
     nodes: NodeProfiles
+
+    @property
+    def student(self) -> Network | None:
+        """The one network, if each estimate, and so the answer, is just membership times node values."""
+        part, *others = self.blend.parts
+        is_plain = bool(self.nodes.values) and not others and self.head.calibrator is None
+        return part if is_plain and isinstance(part, Network) and part.leaves is not None else None

@@ -1,10 +1,12 @@
-"""Networks of one shape whose probabilities are averaged: DTNs or soft trees."""
+"""Networks of one shape whose answers are averaged: DTNs or soft trees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from glasswood.columns.kinds import Feature
 from glasswood.model.head import Link
 from glasswood.model.part import Part
 from glasswood.model.terms import Term
@@ -18,7 +20,9 @@ class Network(Part):
 
     terms: tuple[Term, ...]
     transitions: tuple[Transition, ...]
-    """From the root into the first layer, between layers, and from the last layer to the classes."""
+    """From the root into the first layer, then between layers; without `leaves`, last to the classes."""
+    leaves: np.ndarray | None = None
+    """float32 [members, last nodes, outputs]: constant class shares or values, in place of a classifier."""
 
     @property
     def link(self) -> Link:
@@ -27,7 +31,7 @@ class Network(Part):
     @property
     def layers(self) -> tuple[Transition, ...]:
         """The transitions that lead into a layer of nodes."""
-        return self.transitions[:-1]
+        return self.transitions[:-1] if self.leaves is None else self.transitions
 
     @property
     def n_layers(self) -> int:
@@ -39,7 +43,10 @@ class Network(Part):
 
     @property
     def n_parameters(self) -> int:
-        return sum(transition.n_parameters for transition in self.transitions)
+        if self.leaves is None:
+            return sum(transition.n_parameters for transition in self.transitions)
+        arrays = (array for layer in self.layers for array in (layer.weights, layer.bias))
+        return self.leaves.size + sum(int(np.count_nonzero(array)) for array in arrays)
 
     @property
     def member_weights(self) -> np.ndarray:
@@ -49,8 +56,20 @@ class Network(Part):
         sizes = self._layer_sizes
         return sum(sizes[:layer]) + np.arange(sizes[layer])
 
+    def layer_columns(self, features: Sequence[Feature], layer: int) -> list[int]:
+        """The source columns that a layer reads, those of most weight first."""
+        weights = np.bincount(
+            [features[term.feature].column for term in self.terms], self.layers[layer].term_weights
+        )
+        return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+
     def summary(self) -> str:
         count, plural = self.n_members, "s" * (self.n_members > 1)
+        if self.leaves is not None:
+            widths = {layer.width for layer in self.layers}
+            width = f"{'up to ' * (len(widths) > 1)}{max(widths)}"
+            layers = f"{self.n_layers} layer{'s' * (self.n_layers > 1)}"
+            return f"{count} network{plural} of {layers} of {width} nodes, with constant leaves"
         if self.transitions[-1].weights.shape[-1] == 0:
             return f"{count} soft tree{plural} of depth {self.n_layers}"
         return f"{count} network{plural} of {self.n_layers} layers of {self.transitions[0].width} nodes"

@@ -74,3 +74,8 @@ class NodeProfiles:
     """int32 [nodes, few]: the traits, of different columns, that most set the node's rows apart; or -1."""
     mark_means: np.ndarray
     """float32 [nodes, few]: their means over the node's rows."""
+    values: tuple[np.ndarray, ...] = ()
+    """For each part, float32 [its nodes, outputs of a member]: what a member gives if a row stops there.
+
+    With these, a layer's estimate is the answer so far. Without, it is made from `outcome`.
+    """

@@ -37,6 +37,13 @@ class Transition:
         return int(self.targets.max()) + 1
 
     @property
+    def term_weights(self) -> np.ndarray:
+        """[terms]: the summed size of each term's weights, which is 0 where the layer does not read it."""
+        return np.abs(self.weights if self.hidden_weights is None else self.hidden_weights).sum(
+            axis=(0, 1, 2)
+        )
+
+    @property
     def is_dense(self) -> bool:
         return bool((self.targets == np.arange(self.targets.shape[1])).all())
 

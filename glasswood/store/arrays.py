@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
+from glasswood.columns.kinds import FLOAT32_MAX
 from glasswood.errors import ModelError
 from glasswood.jsontext import JsonError, decode_json
 
@@ -21,6 +22,15 @@ def pack_arrays(index: object, arrays: Mapping[str, np.ndarray]) -> bytes:
     named: dict[str, Any] = {"index": np.frombuffer(msgspec.json.encode(index), np.uint8), **arrays}
     np.savez_compressed(file, **named)
     return file.getvalue()
+
+
+def check_answers(answers: np.ndarray, name: str) -> None:
+    """Refuse lines that are not class shares or, if they hold one number, that could overflow in a mean."""
+    if answers.shape[-1] == 1:
+        if np.abs(answers).max() > FLOAT32_MAX / 2:
+            raise ModelError(f"{name} holds a number too large to average in float32")
+    elif answers.min() < 0 or np.abs(answers.sum(axis=-1, dtype=np.float64) - 1).max() > 1e-4:
+        raise ModelError(f"{name} must hold probabilities that sum to 1")
 
 
 class Arrays:

@@ -13,7 +13,7 @@ from glasswood.columns.kinds import Column, Label
 from glasswood.model.head import Calibrator
 from glasswood.model.profiles import Profiles, Share
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Task = Literal["classification", "regression"]
 
@@ -45,6 +45,16 @@ class HeldOut(msgspec.Struct, frozen=True):
     metrics: Annotated[dict[str, float], Meta(min_length=1)]
 
 
+class Distillation(msgspec.Struct, frozen=True):
+    """How a student compared with its teacher, on rows that neither learned from."""
+
+    saved: Literal["student", "teacher"]
+    teacher: float
+    student: float
+    metric: str
+    """The name of the loss that `teacher` and `student` are in."""
+
+
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """A Glasswood model: its columns, its weighted parts and its calibrator."""
 
@@ -61,8 +71,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """With two classes, the label is the positive class where its probability is at least this."""
     parts: Annotated[tuple[PartEntry, ...], Meta(min_length=1)]
     calibrator: Calibrator | None
+    layers_end_at_answer: bool = False
+    """Whether a layer's estimate is the answer so far, from the values in nodes.npz."""
     profiles: Profiles
     held_out: HeldOut | None = msgspec.field(default=None, name="scores")
+    distillation: Distillation | None = None
     training: Provenance
     checksums: dict[str, str] = {}
     """SHA-256 of each other file of the version, by name."""

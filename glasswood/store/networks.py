@@ -10,10 +10,11 @@ from glasswood.errors import ModelError
 from glasswood.model.network import Network
 from glasswood.model.terms import Term, check_terms, term_reach
 from glasswood.model.transition import NO_EDGE, Normalisation, Transition
-from glasswood.store.arrays import Arrays, pack_arrays
+from glasswood.store.arrays import Arrays, check_answers, pack_arrays
 
 _ARRAYS = ("targets", "weights", "bias", "hidden_weights", "hidden_bias")
 _MOST_SCATTER_CELLS = 1 << 26
+_MOST_UNREACHED = 4096
 _LARGEST_SCORE = 1e15  # squared, and summed over any node's edges, it is still finite in float32
 
 
@@ -31,30 +32,35 @@ def dump_networks(networks: Sequence[Network], columns: Sequence[Column]) -> byt
         for name in _ARRAYS
         if getattr(transition, name) is not None
     }
-    return pack_arrays(index, arrays)
+    leaves = {f"{part}.leaves": own.leaves for part, own in enumerate(networks) if own.leaves is not None}
+    return pack_arrays(index, arrays | leaves)
 
 
-def load_networks(content: bytes, columns: Sequence[Column], n_classes: int) -> list[Network]:
-    if n_classes < 2:
-        raise ModelError("a network gives classes, and this model has none")
-    arrays = Arrays(content)
-    networks = []
+def load_networks(content: bytes, columns: Sequence[Column], n_outputs: int) -> list[Network]:
+    arrays, networks = Arrays(content), []
     for part, entry in enumerate(arrays.index(list[_Entry])):
-        if len(entry.normalisations) < 2:
-            raise ModelError(f"network {part} needs a layer and a classifier")
+        has_leaves = f"{part}.leaves" in arrays
+        if len(entry.normalisations) + has_leaves < 2:
+            raise ModelError(f"network {part} needs a layer, and a classifier or leaves")
         check_terms(entry.terms, features_of(columns))
         transitions: list[Transition] = []
         for layer, normalisation in enumerate(entry.normalisations):
             previous = transitions[-1] if transitions else None
             transitions.append(_read(arrays, f"{part}.{layer}", normalisation, previous, len(entry.terms)))
-        if not transitions[-1].is_dense or transitions[-1].width != n_classes:
-            raise ModelError(f"the classifier of network {part} does not lead to all {n_classes} classes")
-        if any(transition.weights.shape[-1] == 0 for transition in transitions[:-1]):
+        last, leaves = transitions[-1], None
+        if has_leaves:
+            leaves = arrays.read(f"{part}.leaves", np.float32, (len(last.weights), last.width, n_outputs))
+            check_answers(leaves, f"{part}.leaves")
+        elif n_outputs < 2:
+            raise ModelError(f"network {part} needs leaves, since the model has no classes")
+        elif not last.is_dense or last.width != n_outputs:
+            raise ModelError(f"the classifier of network {part} does not lead to all {n_outputs} classes")
+        network, reach = Network(entry.terms, tuple(transitions), leaves), term_reach(entry.terms)
+        if any(transition.weights.shape[-1] == 0 for transition in network.layers):
             raise ModelError(f"only the classifier of network {part} may be constant")
-        reach = term_reach(entry.terms)
         if any(_score_reach(transition, reach) > _LARGEST_SCORE for transition in transitions):
             raise ModelError(f"the scores of network {part} can grow beyond what float32 can normalise")
-        networks.append(Network(entry.terms, tuple(transitions)))
+        networks.append(network)
     return networks
 
 
@@ -73,7 +79,11 @@ def _read(
 ) -> Transition:
     members, nodes = (None, 1) if previous is None else (len(previous.weights), previous.width)
     targets = arrays.read(f"{name}.targets", np.int32, (nodes, None))
-    if targets.min() < NO_EDGE or targets.max() >= targets.size or (targets.max(axis=1) == NO_EDGE).any():
+    if (
+        targets.min() < NO_EDGE
+        or targets.max() >= targets.size + _MOST_UNREACHED
+        or (targets.max(axis=1) == NO_EDGE).any()
+    ):
         raise ModelError(f"{name}.targets holds a bad index, or a node with no edge")
     bias = arrays.read(f"{name}.bias", np.float32, (members, *targets.shape))
     hidden_weights = hidden_bias = None

@@ -106,7 +106,7 @@ def parse_model(manifest: Manifest, files: dict[str, bytes]) -> StoredModel:
         tuple(next(by_kind[entry.kind]) for entry in manifest.parts),
     )
     with _naming(NODES_FILE):
-        nodes = load_nodes(files[NODES_FILE], features_of(manifest.columns), blend, manifest.n_outputs)
+        nodes = load_nodes(files[NODES_FILE], manifest, blend)
     return StoredModel.of(manifest, blend, nodes)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 import training
 from tests.support.models import QUICK_DTN, customers, penguins
+from tests.support.students import as_student
 
 _QUICK_TREE = {"depth": 3, "epochs": 60, "ramps": 2, "device": "cpu"}
 _QUICK_FOREST = {"depth": 3, "penalty": 0.1, "mode": "free", "scaling": "standard"}
@@ -41,7 +42,8 @@ _RECIPES = {
     ),
     "blend": ("AutoClassifier", {"plan": _BLEND, "device": "cpu"}, penguins),
 }
-FAMILIES = list(_RECIPES)
+_STUDENTS = {"student": "tao", "student-regression": "bagged-linear"}
+FAMILIES = [*_RECIPES, *_STUDENTS]
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Saved:
 
 @cache
 def _fitted(name):
+    if name in _STUDENTS:
+        teacher, frame, target = _fitted(_STUDENTS[name])
+        return as_student(teacher), frame, target
     estimator, settings, table = _RECIPES[name]
     frame, target = table()
     return getattr(training, estimator)(**settings | {"random_state": 0}).fit(frame, target), frame, target

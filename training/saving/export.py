@@ -80,8 +80,10 @@ def _files(
             for weight, part in zip(blend.weights, blend.parts, strict=True)
         ),
         calibrator=trained.calibrator,
+        layers_end_at_answer=trained.layers_end_at_answer,
         profiles=trained.profiles,
         held_out=held_out,
+        distillation=trained.distillation,
         training=Provenance(
             trained.estimator,
             datetime.now(UTC).isoformat(timespec="seconds"),
@@ -93,7 +95,9 @@ def _files(
     features = features_of(trained.columns)
     graph = portable_graph(features, blend, Head(blend.links, len(classes), trained.calibrator))
     if isinstance(nodes, Rows):
-        nodes = profile_nodes(features, blend, CpuRunner(graph), nodes, len(classes))
+        nodes = profile_nodes(
+            features, blend, CpuRunner(graph), nodes, len(classes), trained.layers_end_at_answer
+        )
     return model_files(StoredModel.of(manifest, blend, nodes), graph.SerializeToString())
 
 

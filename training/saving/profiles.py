@@ -8,8 +8,10 @@ from scipy import sparse
 from glasswood.backends.runner import Outputs, Runner
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.model.blend import Blend
+from glasswood.model.network import Network
 from glasswood.model.profiles import FeatureProfile, NodeProfiles, Profiles, Trait
 from training.rows import Rows
+from training.saving.values import node_values
 
 _QUANTILES = 41
 _MARKS = 3
@@ -66,7 +68,7 @@ def _outcomes(rows: Rows, n_classes: int) -> np.ndarray:
 
 
 def profile_nodes(
-    features: Sequence[Feature], blend: Blend, portable: Runner, rows: Rows, n_classes: int
+    features: Sequence[Feature], blend: Blend, portable: Runner, rows: Rows, n_classes: int, with_values: bool
 ) -> NodeProfiles:
     """Each node's rows are all the rows, weighted by their membership there. `portable` runs model.onnx."""
     n_codes = sum(len(feature.categories or ()) + 1 for feature in features)
@@ -82,7 +84,8 @@ def profile_nodes(
     marks, mark_means = np.full((n_nodes, _MARKS), -1, np.int32), np.zeros((n_nodes, _MARKS), np.float32)
 
     done = np.zeros(n_nodes, dtype=bool)
-    for distinct, member_weight, held in _members_rows(blend, portable.run(rows.coded), weights):
+    first_read = _first_reading_layers(features, blend)
+    for layer, distinct, member_weight, held in _members_rows(blend, portable.run(rows.coded), weights):
         totals = np.asarray(held.sum(axis=1)).ravel()
         fresh = np.flatnonzero(~done[distinct] & (totals > 1e-12))  # a carried leaf comes round again
         places, held, totals = distinct[fresh], held[fresh], totals[fresh, None]
@@ -90,14 +93,33 @@ def profile_nodes(
         share[places], membership[places] = totals[:, 0], totals[:, 0] * member_weight
         outcome[places] = held @ outcomes / totals
         if traits:
-            marks[places], mark_means[places] = _strongest(traits, features, held @ shifts / totals)
-    return NodeProfiles(membership, share, outcome, tuple(traits), marks, mark_means)
+            node_shifts = held @ shifts / totals
+            eligible = (first_read <= layer)[[trait.feature for trait in traits]]
+            marks[places], mark_means[places] = _strongest(traits, features, node_shifts, eligible)
+    values = tuple(node_values(part, features, rows.coded, weights) for part in blend.parts if with_values)
+    return NodeProfiles(membership, share, outcome, tuple(traits), marks, mark_means, values)
+
+
+def _first_reading_layers(features: Sequence[Feature], blend: Blend) -> np.ndarray:
+    """[features]: from which layer on each may describe a node.
+
+    In a network with constant leaves, that is once its column has been read. Any other only goes along with
+    what sent the rows there.
+    """
+    first, (network, *others) = np.zeros(len(features), int), blend.parts
+    if not others and isinstance(network, Network) and network.leaves is not None:
+        first += network.n_layers
+        for layer in reversed(range(network.n_layers)):
+            first[
+                np.isin([feature.column for feature in features], network.layer_columns(features, layer))
+            ] = layer
+    return first
 
 
 def _members_rows(
     blend: Blend, outputs: Outputs, weights: np.ndarray
-) -> Iterator[tuple[np.ndarray, float, np.ndarray | sparse.csr_array]]:
-    """For each layer of each member: its nodes, its weight, and each row's weight there, [nodes, rows]."""
+) -> Iterator[tuple[int, np.ndarray, float, np.ndarray | sparse.csr_array]]:
+    """Each layer, and for each member its nodes, its weight and each row's weight there, [nodes, rows]."""
     for layer in range(blend.n_layers):
         distinct = blend.layer_nodes(layer)
         spread, hard = outputs.get(f"membership_{layer + 1}"), outputs.get(f"nodes_{layer + 1}")
@@ -110,11 +132,12 @@ def _members_rows(
                     held = spread[:, n_spread : n_spread + width].T * (weights / member_weight).astype(
                         np.float32
                     )
-                    yield distinct[first + member * width :][:width], member_weight, held
+                    yield layer, distinct[first + member * width :][:width], member_weight, held
                     n_spread += width
                 elif hard is not None:
                     reached, place_of_row = np.unique(hard[:, n_hard], return_inverse=True)
                     yield (
+                        layer,
                         distinct[reached],
                         member_weight,
                         sparse.csr_array((weights, (place_of_row, np.arange(len(weights))))),
@@ -147,14 +170,14 @@ def _traits(
 
 
 def _strongest(
-    traits: Sequence[Trait], features: Sequence[Feature], shifts: np.ndarray
+    traits: Sequence[Trait], features: Sequence[Feature], shifts: np.ndarray, eligible: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each node, its strongest traits of different columns, and their means."""
+    """For each node, its strongest eligible traits of different columns, and their means."""
     columns = np.array([features[trait.feature].column for trait in traits])
     mean, spread = np.array([(trait.mean, trait.spread) for trait in traits]).T
     # "Is A" reads better than "is not B", which ties with it where there are two categories.
     is_absence = (shifts < 0) & np.array([trait.kind != "value" for trait in traits])
-    strength = np.abs(shifts) * np.where(is_absence, 0.75, 1)
+    strength = np.abs(shifts) * np.where(is_absence, 0.75, 1) * eligible
     nodes = np.arange(len(shifts))
     # Missing cells count as no shift, which ranks a sparse column fairly but must not dilute its mean.
     flags = {trait.feature: place for place, trait in enumerate(traits) if trait.kind == "missing"}

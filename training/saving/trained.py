@@ -11,7 +11,9 @@ from glasswood.columns.kinds import Column, Label, features_of
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
 from glasswood.model.head import Calibrator
+from glasswood.model.network import Network
 from glasswood.model.profiles import NodeProfiles, Profiles
+from glasswood.store.manifest import Distillation
 from training.base.estimator import TableEstimator
 from training.rows import Rows
 from training.saving.profiles import profile_rows
@@ -38,6 +40,9 @@ class Trained:
     probes: np.ndarray
     """Coded rows on which the saved model must give `answers`. They are not stored."""
     answers: np.ndarray
+    layers_end_at_answer: bool = False
+    """Whether each layer's estimate is to be the answer so far. This needs `nodes` to be rows."""
+    distillation: Distillation | None = None
 
 
 def trained_of(estimator: TableEstimator) -> Trained:
@@ -65,6 +70,9 @@ def trained_of(estimator: TableEstimator) -> Trained:
         curves=estimator.curves_,
         probes=probes,
         answers=estimator.answer_coded(probes),
+        layers_end_at_answer=getattr(estimator, "layers_end_at_answer", False)
+        or any(isinstance(part, Network) and part.leaves is not None for part in blend.parts),
+        distillation=getattr(estimator, "distillation_", None),
     )
 
 

@@ -1,7 +1,9 @@
 """The tensors that a part's emitter hands to the compiler."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from glasswood.backends.onnx.builder import Tensor
 
@@ -29,3 +31,5 @@ class Emitted:
     total: Tensor
     """float32 [rows, outputs]: the part's summed outputs, which go to the head."""
     layers: Sequence[SpreadLayer] | Sequence[HardLayer]
+    cut: Callable[[np.ndarray], Tensor]
+    """Given each node's value, emits [rows, layers - 1, outputs]: the total if the row stopped early."""

@@ -45,7 +45,13 @@ def emit_forest(graph: GraphBuilder, terms: Tensor, forest: Forest) -> Emitted:
         for at, offsets in zip(visited, _ids(nodes.layer_offsets), strict=True)
     ]
     reached = emitter.look_up(_ids(nodes.leaf_number), visited[-1])
-    return Emitted(emitter.total(leaves, nodes.tree[~nodes.is_split], reached), layers)
+
+    def cut(values: np.ndarray) -> Tensor:
+        early = graph.reshape(graph.concat([layer.distinct for layer in layers[:-1]], 1), -1)
+        totals = emitter.total(forest.cut_leaves(values), nodes.tree, early, len(layers) - 1)
+        return graph.reshape(totals, -1, len(layers) - 1, len(leaves.base))
+
+    return Emitted(emitter.total(leaves, nodes.tree[~nodes.is_split], reached), layers, cut)
 
 
 def _ids(numbers: np.ndarray) -> np.ndarray:
@@ -139,8 +145,8 @@ class _Emitter:
         places = self._graph.reshape(wanted, -1, self._n_trees * per_tree)
         return self._graph.op("GatherElements", self._rows, places, axis=1)
 
-    def total(self, leaves: Leaves, leaf_trees: np.ndarray, reached: Tensor) -> Tensor:
-        """[rows, outputs] from the flat numbers of the leaves reached."""
+    def total(self, leaves: Leaves, leaf_trees: np.ndarray, reached: Tensor, count: int = 1) -> Tensor:
+        """[rows · count, outputs] from the numbers of the leaves reached, flat [rows, count, trees]."""
         graph, table = self._graph, leaves.table()
         if table.shape[1] > 1:
             table = floats(table * leaves.factors[leaf_trees, None])
@@ -148,7 +154,8 @@ class _Emitter:
         else:
             values = self.look_up(table[:, 0], reached)
             if leaves.slopes is not None:
-                values = graph.op("Add", values, self._gatherer(leaves.slopes)[0](reached))
+                wide = _Emitter(graph, self._rows, self._n_terms, count * self._n_trees)
+                values = graph.op("Add", values, wide._gatherer(leaves.slopes)[0](reached))
             total = self._combine(leaves, self.by_tree(values))
         return graph.op("Add", total, leaves.base) if leaves.base.any() else total
 

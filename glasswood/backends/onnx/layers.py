@@ -140,9 +140,9 @@ class LayerEmitter:
                     self._graph, spread, [first + part.layer_nodes(p) for p in places], weight
                 )
 
-    def output_estimates(self, outcome: np.ndarray, explained: Tensor) -> None:
-        total = self._graph.add_all([part.estimates(outcome, explained) for part in self._parts])
-        self._graph.output("estimate", total, np.float32, ["rows", self._blend.n_layers])
+    def mean_outcomes(self, outcome: np.ndarray, explained: Tensor) -> Tensor:
+        """[rows, layers]: the nodes' outcomes, weighted by membership."""
+        return self._graph.add_all([part.estimates(outcome, explained) for part in self._parts])
 
     def output_nodes(self, top: bool) -> None:
         """`nodes` and `membership`, [rows, layers, count], strongest first; padding has membership -1."""

@@ -24,26 +24,36 @@ def emit_network(graph: GraphBuilder, terms: Tensor, network: Network) -> Emitte
     members = network.n_members
     # A line of ones carries the biases through the product, which saves a pass over the scores.
     terms = graph.op("Pad", terms, ints([0, 0, 1, 0]), floats(1))
-    *inner, classifier = network.transitions
     membership: Operand = floats(1 / members)
     layers = []
-    for _, like in groupby(inner, _likeness):
+    for _, like in groupby(network.layers, _likeness):
         run = list(like)
         all_shares = graph.op("Div", *_emit_edges(graph, run, terms))
         for transition, shares in zip(run, graph.split(all_shares, [members] * len(run), 0), strict=True):
             membership = _emit_scatter(graph, transition, graph.op("Mul", shares, membership))
             layers.append(SpreadLayer(graph.reshape(membership, members * transition.width, -1)))
 
-    if classifier.weights.shape[-1] == 0:
-        leaves = edge_shares(classifier, np.zeros((0, 1))).reshape(-1, classifier.width)
-        answer = graph.op("MatMul", floats(leaves.T), layers[-1].membership)
+    def weighted(values: np.ndarray, layer: int) -> Tensor:
+        return graph.op("MatMul", floats(values.T), layers[layer].membership)
+
+    def cut(values: np.ndarray) -> Tensor:
+        early = [weighted(values[network.layer_nodes(layer)], layer) for layer in range(len(layers) - 1)]
+        return graph.reshape(graph.op("Transpose", graph.concat(early, 0)), -1, len(early), values.shape[1])
+
+    classifier = network.transitions[-1]
+    if network.leaves is not None:
+        total = weighted(np.concatenate(network.leaves), -1)
+    elif classifier.weights.shape[-1] == 0:
+        total = weighted(edge_shares(classifier, np.zeros((0, 1))).reshape(-1, classifier.width), -1)
     else:
         # The classifier has the most edges, so it is the membership that is divided, not each of them.
-        mass, total = _emit_edges(graph, [classifier], terms)
-        flow = graph.op("Mul", mass, graph.op("Div", membership, total))
+        mass, node_mass = _emit_edges(graph, [classifier], terms)
+        flow = graph.op("Mul", mass, graph.op("Div", membership, node_mass))
         by_member = _summed(graph, flow, members * classifier.width, len(classifier.targets))
-        answer = _summed(graph, by_member, 1, members) if members > 1 else by_member
-    return Emitted(graph.op("Transpose", graph.reshape(answer, classifier.width, -1)), layers)
+        total = graph.reshape(
+            _summed(graph, by_member, 1, members) if members > 1 else by_member, classifier.width, -1
+        )
+    return Emitted(graph.op("Transpose", total), layers, cut)
 
 
 def _likeness(transition: Transition) -> object:

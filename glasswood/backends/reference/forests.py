@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from glasswood.model.forest import Forest
+from glasswood.model.leaves import Leaves
 from glasswood.model.nodes import Sums
 
 _ROUNDING = 4e-6
@@ -39,17 +40,43 @@ def _take(table: np.ndarray, places: np.ndarray) -> np.ndarray:
     return table.take(places, mode="clip")  # the quickest mode; no place is out of bounds
 
 
+class LeafSum:
+    """From the leaves that rows reach to the forest's total."""
+
+    def __init__(self, leaves: Leaves) -> None:
+        self._leaves, self._table = leaves, leaves.table()
+        self._slopes = None if leaves.slopes is None else _PaddedSums(leaves.slopes)
+
+    def values(self, numbers: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """[rows, trees, outputs of a tree]: what these leaves give."""
+        values = self._table.take(numbers, axis=0).astype(np.float64)
+        if self._slopes is not None:
+            values[:, :, 0] += self._slopes.at(numbers, terms.astype(np.float64))
+        return values
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """[rows, outputs] from what each tree gives, [rows, trees, outputs of a tree]."""
+        leaves = self._leaves
+        if leaves.link == "median":
+            order = values[:, :, 0].argsort(axis=1)
+            past_half = leaves.ballots[order].cumsum(axis=1) >= leaves.ballots.sum() / 2
+            rows = np.arange(len(values))
+            return leaves.base + values[rows, order[rows, past_half.argmax(axis=1)]]
+        return leaves.base + (
+            leaves.factors @ values if values.shape[2] > 1 else values[:, :, 0] @ leaves.spread
+        )
+
+
 class ForestPass:
     """A forest's forward pass."""
 
     def __init__(self, forest: Forest) -> None:
         nodes, leaves = forest.nodes, forest.leaves
         self._forest, self._splits = forest, _PaddedSums(nodes.sums)
-        self._slopes = None if leaves.slopes is None else _PaddedSums(leaves.slopes)
-        self._table, self._sizes = leaves.table(), nodes.sums.sizes
+        self._leaves, self._sizes = LeafSum(leaves), nodes.sums.sizes
         self._levels = [self._plan(level) for level in range(forest.n_layers)]
         # Dozens of arrays of this size are made for each slice, and should stay in the cache.
-        self.cells_per_row = nodes.n_trees * max(16, self._table.shape[1])
+        self.cells_per_row = nodes.n_trees * max(16, leaves.values.shape[1])
 
     def _plan(self, level: int) -> tuple[int, int, np.ndarray | None]:
         """A level's first node, its widest split, and its weights if one product scores it more quickly."""
@@ -85,27 +112,13 @@ class ForestPass:
     def run(self, terms: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """From [rows, terms]: the total, [rows, outputs], and each layer's nodes, [rows, trees]."""
         layers = [reached for _, reached in self.walk(terms)]
-        return self.total(self.leaf_values(layers[-1], terms)), layers
+        numbers = _take(self._forest.nodes.leaf_number, layers[-1])
+        return self._leaves.total(self._leaves.values(numbers, terms)), layers
 
-    def leaf_values(self, reached: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        """[rows, trees, outputs of a tree]: what the leaves at these nodes give."""
-        numbers = _take(self._forest.nodes.leaf_number, reached)
-        values = self._table.take(numbers, axis=0).astype(np.float64)
-        if self._slopes is not None:
-            values[:, :, 0] += self._slopes.at(numbers, terms.astype(np.float64))
-        return values
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """[rows, outputs] from what each tree gives, [rows, trees, outputs of a tree]."""
-        leaves = self._forest.leaves
-        if leaves.link == "median":
-            order = values[:, :, 0].argsort(axis=1)
-            past_half = leaves.ballots[order].cumsum(axis=1) >= leaves.ballots.sum() / 2
-            rows = np.arange(len(values))
-            return leaves.base + values[rows, order[rows, past_half.argmax(axis=1)]]
-        return leaves.base + (
-            leaves.factors @ values if values.shape[2] > 1 else values[:, :, 0] @ leaves.spread
-        )
+    def cut(self, values: np.ndarray, layers: list[np.ndarray], terms: np.ndarray) -> list[np.ndarray]:
+        """The total if every tree stopped at each of these first layers, given each node's value."""
+        stops = LeafSum(self._forest.cut_leaves(values))
+        return [stops.total(stops.values(at, terms)) for at in layers]
 
     def margins(self, at: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """[rows, trees]: how far the sums at these nodes lie from their thresholds, before rounding."""

@@ -1,4 +1,6 @@
-"""Runs a network. Terms are [terms, rows] and rows stay on the last axis, where NumPy's loops are long."""
+"""Runs a network. Rows stay on the last axis, where NumPy's loops are long."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -7,7 +9,7 @@ from glasswood.model.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
 
 
 def hidden_units(transition: Transition, terms: np.ndarray) -> np.ndarray:
-    """[members, nodes, units, rows]"""
+    """[terms, rows] to [members, nodes, units, rows]."""
     assert transition.hidden_weights is not None and transition.hidden_bias is not None
     return np.maximum(
         np.tensordot(transition.hidden_weights, terms, 1) + transition.hidden_bias[..., None], 0
@@ -15,7 +17,7 @@ def hidden_units(transition: Transition, terms: np.ndarray) -> np.ndarray:
 
 
 def shares(transition: Transition, terms: np.ndarray) -> np.ndarray:
-    """[members, nodes, fan, rows]: how each node's membership divides among its edges."""
+    """[terms, rows] to [members, nodes, fan, rows]: how each node's membership divides among its edges."""
     if transition.hidden_weights is None:
         mass = np.tensordot(transition.weights, terms[: transition.weights.shape[-1]], 1)
     else:
@@ -48,13 +50,23 @@ class NetworkPass:
         self._network = network
         self.cells_per_row = max(transition.bias.size for transition in network.transitions)
 
+    def flows(self, terms: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each transition, the membership on its edges and at its targets, [members, width, rows]."""
+        network, inputs = self._network, terms.T.astype(np.float64)
+        membership = np.full((network.n_members, 1, 1), 1 / network.n_members)
+        for transition in network.transitions:
+            flow = shares(transition, inputs) * membership[:, :, None]
+            membership = by_target(transition, flow).sum(axis=2)
+            yield flow, membership
+
     def run(self, terms: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """From [rows, terms]: the total, [rows, outputs], and each layer's membership, [rows, nodes]."""
-        network, inputs = self._network, terms.T.astype(np.float64)
-        membership, layers = np.full((network.n_members, 1, 1), 1 / network.n_members), []
-        for transition in network.transitions:
-            membership = by_target(transition, shares(transition, inputs) * membership[:, :, None]).sum(
-                axis=2
-            )
-            layers.append(np.concatenate(membership).T)
-        return membership.sum(axis=0).T, layers[:-1]
+        network, arrived = self._network, [membership for _, membership in self.flows(terms)]
+        layers = [np.concatenate(membership).T for membership in arrived[: network.n_layers]]
+        if network.leaves is None:
+            return arrived[-1].sum(axis=0).T, layers
+        return layers[-1] @ np.concatenate(network.leaves), layers
+
+    def cut(self, values: np.ndarray, layers: list[np.ndarray], terms: np.ndarray) -> list[np.ndarray]:
+        """The total if the row stopped at each of these first layers, given each node's value."""
+        return [held @ values[self._network.layer_nodes(layer)] for layer, held in enumerate(layers)]

@@ -4,7 +4,8 @@ Whatever decides a row's way is float32, as in serving: the terms, and a split's
 The rest is float64, so that a row's answer does not depend on its place in a batch.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -55,13 +56,17 @@ class ReferenceRunner:
         self._passes = [forward_pass(part) for part in model.blend.parts]
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
-        step = max(_LAYER_CELLS // sum(self._model.blend.most_occupied), 1)
+        blend, n_outputs = self._model.blend, self._model.head.n_outputs
+        cells_per_row = n_outputs * sum(blend.most_occupied) + max(len(part.terms) for part in blend.parts)
+        step = max(_LAYER_CELLS // cells_per_row, 1)
         slices = [self._run(some, explained) for some in np.split(coded, range(step, len(coded), step))]
         return {name: np.concatenate([outputs[name] for outputs in slices]) for name in slices[0]}
 
     def _run(self, coded: np.ndarray, explained: int) -> Outputs:
         model = self._model
-        totals, layers = zip(*self._run_parts(coded), strict=True)
+        totals, layers, so_far = zip(
+            *map(partial(self._run_part, coded), range(len(self._passes))), strict=True
+        )
         answer = head_answer(model.head, model.blend.weights, totals).astype(np.float32)
         low, high = usual_range(model.features, model.profiles)
         outputs = {
@@ -74,20 +79,35 @@ class ReferenceRunner:
             return outputs
         classes = answer.argmax(axis=1) if explained < 0 else np.full(len(coded), explained)
         held = [self._held(layers, layer) for layer in range(model.blend.n_layers)]
-        estimates = [
-            (membership * model.nodes.outcome[model.blend.layer_nodes(layer)[nodes], classes[:, None]]).sum(
-                axis=1
+        if model.nodes.values:
+            estimate = head_answer(model.head, model.blend.weights, so_far)[np.arange(len(coded)), :, classes]
+        else:
+            outcomes = (model.nodes.outcome[model.blend.layer_nodes(layer)] for layer in range(len(held)))
+            estimate = np.column_stack(
+                [
+                    (membership * outcome[nodes, classes[:, None]]).sum(axis=1)
+                    for outcome, (nodes, membership) in zip(outcomes, held, strict=True)
+                ]
             )
-            for layer, (nodes, membership) in enumerate(held)
-        ]
-        return outputs | {"estimate": np.column_stack(estimates).astype(np.float32)} | self._strongest(held)
+        return outputs | {"estimate": estimate.astype(np.float32)} | self._strongest(held)
 
-    def _run_parts(self, coded: np.ndarray) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
-        """Each part's total, and its layers as its forward pass gives them."""
-        for part, forward in zip(self._model.blend.parts, self._passes, strict=True):
-            slices = term_slices(part.terms, self._model.features, coded, forward.cells_per_row)
-            totals, layers = zip(*(forward.run(terms) for _, terms in slices), strict=True)
-            yield np.concatenate(totals), [np.concatenate(layer) for layer in zip(*layers, strict=True)]
+    def _run_part(
+        self, coded: np.ndarray, place: int
+    ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
+        """A part's total, its layers, and if the estimates need it, its total at each layer of the blend."""
+        model, part, forward = self._model, self._model.blend.parts[place], self._passes[place]
+        slices = list(term_slices(part.terms, model.features, coded, forward.cells_per_row))
+        totals, by_slice = zip(*(forward.run(terms) for _, terms in slices), strict=True)
+        total, layers = (
+            np.concatenate(totals),
+            [np.concatenate(layer) for layer in zip(*by_slice, strict=True)],
+        )
+        if self._detail == "answer" or not model.nodes.values:
+            return total, layers, None
+        cut = forward.cut(
+            model.nodes.values[place], layers[:-1], np.concatenate([terms for _, terms in slices])
+        )
+        return total, layers, np.stack(cut + [total] * (model.blend.n_layers - len(cut)), axis=1)
 
     def _held(self, layers: Sequence[list[np.ndarray]], layer: int) -> tuple[np.ndarray, np.ndarray]:
         """[rows, count] twice: the ids of the nodes that can hold each row, rising, and their membership."""

@@ -98,7 +98,8 @@ def test_estimates_and_profiles_are_what_the_training_rows_suggest(saved, model,
         membership = dense(layer, size)
         at_node = membership.T @ outcomes / np.maximum(membership.sum(axis=0), 1e-30)[:, None]
         wanted = (membership @ at_node)[np.arange(len(target)), result.explained_numbers]
-        np.testing.assert_allclose(layer.estimate, wanted, rtol=1e-4, atol=1e-5)
+        if not model.manifest.layers_end_at_answer:
+            np.testing.assert_allclose(layer.estimate, wanted, rtol=1e-4, atol=1e-5)
         profiles = model.nodes(number)
         np.testing.assert_allclose([p.membership for p in profiles], membership.mean(axis=0), atol=1e-5)
         busiest = max(profiles, key=lambda profile: profile.membership)

@@ -102,7 +102,7 @@ def test_a_damaged_file_is_named(version, name, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format_version=2, columns="new"), "format version 2"),
+        (lambda m: m.update(format_version=3, columns="new"), "format version 3"),
         (lambda m: m.update(classes=["a", "b", "a"]), "classes must differ"),
         (lambda m: m["parts"][0].update(weight=0.5), "sum to 1"),
         (lambda m: m["columns"].pop(), "needs a profile"),

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:glasswood")
 RANDOMS = st.integers(0, 2**64).map(Random)
 ROUND = settings(max_examples=80)
 HOLDERS = {
-    "network.npz": ["dtn-s", "sdt", "ndf"],
+    "network.npz": ["dtn-s", "sdt", "ndf", "student", "student-regression"],
     "trees.json": ["tao", "bagged-linear", "adaboost", "adaboost-median", "fao"],
 }
 
