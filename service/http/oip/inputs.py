@@ -2,7 +2,8 @@
 
 import math
 import struct
-from itertools import chain
+from difflib import get_close_matches
+from itertools import chain, islice
 from typing import Annotated, Any
 
 import msgspec
@@ -10,7 +11,7 @@ import numpy as np
 
 from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import CategoryColumn, Column
-from glasswood.errors import quoted
+from glasswood.errors import InputError, quoted
 from glasswood.predict.model import Model
 from service.http.oip.schemas import Datatype
 from service.predict.json_input import converted, parse_body
@@ -30,7 +31,7 @@ _NO_TEXT = "None"  # what tritonclient sends for a missing string
 
 
 class _Parameters(msgspec.Struct, frozen=True):
-    """Those of a request, an input or an output. Clients add others of their own, which are ignored."""
+    """Those of a request, an input or an output. Clients may add others of their own."""
 
     binary_data_size: _Size | None = None
     binary_data: bool | None = None
@@ -41,6 +42,14 @@ class _Parameters(msgspec.Struct, frozen=True):
 
 
 NO_PARAMETERS = _Parameters()
+
+_OPTIONS = ("threshold", "allow_absent")
+_READ = {
+    "request": {*_OPTIONS, "binary_data_output"},
+    "inputs": {"binary_data_size"},
+    "outputs": {"binary_data", "classification"},
+}
+_MOST_IGNORED = 20
 
 
 class _Input(msgspec.Struct):
@@ -63,14 +72,31 @@ class Inference(msgspec.Struct):
     id: str | None = None
 
 
-def parse_inference(body: bytes, header_length: bytes | None, max_rows: int) -> tuple[Inference, memoryview]:
-    """The request, and the binary tensors that follow it."""
+def parse_inference(
+    body: bytes, header_length: bytes | None, max_rows: int
+) -> tuple[Inference, memoryview, list[str]]:
+    """The request, the binary tensors that follow it, and the names of parameters that have no effect."""
     end = len(body)
     if header_length is not None:
         if not (header_length.isdigit() and len(header_length) < 20 and int(header_length) <= len(body)):
             raise _bad_tensor("Inference-Header-Content-Length must be a number of bytes within the body")
         end = int(header_length)
-    return converted(parse_body(body[:end], max_rows), Inference), memoryview(body)[end:]
+    given = parse_body(body[:end], max_rows)
+    return converted(given, Inference), memoryview(body)[end:], _ignored_parameters(given)
+
+
+def _ignored_parameters(given: dict[str, Any]) -> list[str]:
+    """A misspelt option is refused instead, since ignoring it would change the answer."""
+    ignored: dict[str, None] = {}
+    for place, known in _READ.items():
+        for holder in [given] if place == "request" else given.get(place) or ():
+            ignored |= {name: None for name in holder.get("parameters") or () if name not in known}
+    names = [name[:100].encode(errors="replace").decode() for name in islice(ignored, _MOST_IGNORED)]
+    for name in names:
+        if name not in _OPTIONS and (meant := get_close_matches(name.casefold(), _OPTIONS, 1, cutoff=0.8)):
+            message = f"there is no parameter {quoted(name)}; did you mean {quoted(meant[0])}?"
+            raise InputError(message, [{"code": "bad_option", "option": name}])
+    return names
 
 
 def count_rows(request: Inference, model: Model) -> int:

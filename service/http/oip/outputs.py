@@ -82,9 +82,11 @@ class Piece(NamedTuple):
 class TensorWriter:
     """Writes the outputs that one request asks for; all, if it names none."""
 
-    def __init__(self, request: Inference, model: Model) -> None:
+    def __init__(self, request: Inference, model: Model, ignored: list[str]) -> None:
         known = outputs_of(model)
         self._head: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
+        if ignored:
+            self._head["parameters"] = {"ignored_parameters": ", ".join(ignored)}
         if request.id is not None:
             self._head["id"] = request.id.encode(errors="replace").decode()
         all_binary = (request.parameters or NO_PARAMETERS).binary_data_output
@@ -120,7 +122,9 @@ class TensorWriter:
         head, n_rows = self._head, sum(piece.n_rows for piece in pieces)
         if count := sum(len(piece.warnings) for piece in pieces):
             first = next(piece.warnings[0] for piece in pieces if piece.warnings)
-            head = head | {"parameters": {"warnings": count, "first_warning": first}}
+            head = head | {
+                "parameters": head.get("parameters", {}) | {"warnings": count, "first_warning": first}
+            }
         text, tensors = [orjson.dumps(head)[:-1], b',"outputs":['], []
         for place, (name, (output, binary)) in enumerate(self._wanted.items()):
             parts = [piece.tensors[place] for piece in pieces]

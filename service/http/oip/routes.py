@@ -22,7 +22,7 @@ from service.predict.caller import Caller
 from service.predict.plans import SMALL_CELLS
 from service.predict.request import HttpOptions
 from service.predict.served import Served
-from service.refusals import Refusal
+from service.refusals import Refusal, unavailable
 
 _HEADER_LENGTH = b"inference-header-content-length"
 _INPUT_TYPES = {NumberColumn: "FP64", BooleanColumn: "BOOL"}
@@ -45,7 +45,10 @@ async def server_live() -> schemas.ServerLive:
 
 @router.get("/v2/health/ready", responses={503: refusals(503)[503]})
 async def server_ready(exchange: CurrentExchange) -> schemas.ServerReady:
+    """Whether all models are ready, as the protocol has it. /readyz asks only for the default one."""
     check_ready(exchange.worker)
+    if not all(entry.served for entry in exchange.worker.catalog.entries.values()):
+        raise unavailable("not_ready", "not every model is ready; /models says why")
     return schemas.ServerReady(live=True, ready=True)
 
 
@@ -88,12 +91,12 @@ async def infer(exchange: Exchange, caller: Caller, body: bytes) -> Reply:
     worker, started, is_small = exchange.worker, perf_counter(), len(body) <= SMALL_BYTES
     served = await _find_model(exchange)
     model, header_length = served.model, exchange.headers.get(_HEADER_LENGTH)
-    request, binary = await caller.do(
+    request, binary, ignored = await caller.do(
         is_small, parse_inference, body, header_length, worker.settings.max_rows
     )
     n_rows = await caller.do(is_small, count_rows, request, model)
     worker.engine.check_rows(model, n_rows)
-    writer = await caller.do(is_small, TensorWriter, request, model)
+    writer = await caller.do(is_small, TensorWriter, request, model, ignored)
     threshold = (request.parameters or NO_PARAMETERS).threshold
     plan = served.planner.plan(
         HttpOptions(explain=("layers",) * writer.needs_layers, top_nodes=0, threshold=threshold)

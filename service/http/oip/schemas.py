@@ -49,7 +49,7 @@ class InferenceResponse(Shape):
     model_version: str
     id: str = ""
     parameters: dict[str, int | str] = Field({})
-    """If any cell earned a warning: how many `warnings` there are, and the `first_warning`."""
+    """If there are any: how many `warnings`, the `first_warning`, and the `ignored_parameters`."""
     outputs: list[OutputTensor]
 
 

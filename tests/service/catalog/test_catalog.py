@@ -51,6 +51,7 @@ def test_a_half_copied_version_is_reported_while_the_old_one_serves(models, tmp_
 
     with running_server(root, "--default-model", "birds", env={"GLASSWOOD_POLL_SECONDS": "0.05"}) as server:
         assert not listed(server)["broken"]["ready"]
+        assert refusal(server.client.get("/v2/health/ready")) == (503, "not_ready")
         assert "model.json: it is not JSON" in listed(server)["broken"]["error"]
         assert refusal(server.client.post("/models/broken/predict", json={"rows": []})) == (
             503,

@@ -87,6 +87,22 @@ def test_no_rows_a_threshold_and_warnings(client):
     assert result.get_response()["parameters"]["warnings"] == 2
 
 
+@pytest.mark.parametrize("name", ["treshold", "Threshold", "allowAbsent"])
+def test_a_misspelt_option_is_refused(client, name):
+    with pytest.raises(InferenceServerException, match=f"no parameter '{name}'; did you mean"):
+        client.infer("churn", tensors(customers()[0][:1], True), parameters={name: 0})
+
+
+def test_a_parameter_that_has_no_effect_is_named(client):
+    inputs = tensors(customers()[0][:1], True)
+    answer = client.infer("churn", inputs, parameters={"trace": "a", "threshold": 0}, priority=1)
+    assert answer.as_numpy("label").tolist() == [True]
+    assert sorted(answer.get_response()["parameters"]["ignored_parameters"].split(", ")) == [
+        "priority",
+        "trace",
+    ]
+
+
 def test_errors_reach_the_client(client):
     with pytest.raises(InferenceServerException, match="column 'year' is absent"):
         client.infer("penguins", tensors(penguins()[0].drop(columns="year"), True))
