@@ -4,7 +4,10 @@ The hot path only keeps a reference to the latest rows. A thread later counts th
 added, so the workers' windows make one.
 """
 
+import logging
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -14,6 +17,7 @@ from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.model.profiles import FeatureProfile
 from glasswood.predict.model import Model
 from glasswood.predict.options import BatchKey
+from service.logs import log
 
 SAMPLE_ROWS = 1000
 """At most this many of the latest rows are counted at each look."""
@@ -93,7 +97,19 @@ class DriftWatch:
             self._expected.append(np.bincount(self._bin_of_node[-1], membership))
         self._latest: deque[np.ndarray] = deque()
         self._n_latest = 0
+        self._has_failed = False
         self._blocks: deque[tuple[int, np.ndarray]] = deque(maxlen=_WINDOW_BLOCKS)
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        """A failure within is logged, once for a version, and spares the other models' metrics."""
+        try:
+            yield
+        except Exception as error:
+            if not self._has_failed:
+                name = self.model.name
+                log(logging.ERROR, "crash", f"judging the drift of {name} failed", error=error, model=name)
+            self._has_failed = True
 
     def see(self, features: np.ndarray) -> None:
         if len(features) > SAMPLE_ROWS:

@@ -67,12 +67,14 @@ class Monitor:
 
     async def _update(self) -> bytes:
         async with self._updating:
-            watches = self._watches()
-            for watch in watches.values():
-                if (rows := watch.take()) is not None:
-                    watch.add(len(rows), await asyncio.to_thread(watch.count, rows))
+            watches, drift = self._watches(), {}
+            for name, watch in watches.items():
+                with watch.isolated():
+                    if (rows := watch.take()) is not None:
+                        watch.add(len(rows), await asyncio.to_thread(watch.count, rows))
+                with watch.isolated():
+                    drift[name] = watch.tally()
             serving = {name: (one.model.version, one.model.device) for name, one in watches.items()}
-            drift = {name: one.tally() for name, one in watches.items()}
             own = msgspec.msgpack.encode(
                 Snapshot(time.time(), self._meters, serving, drift, time.process_time())
             )

@@ -79,7 +79,10 @@ class Exposition(Collector):
         yield _gauge("model_error", "1 if the current version could not be loaded.", "model", failing)
 
     def _drift(self) -> Iterator[Metric]:
-        reports = {name: watch.report(tallies(self.snapshots, name)) for name, watch in self.watches.items()}
+        reports = {}
+        for name, watch in self.watches.items():
+            with watch.isolated():
+                reports[name] = watch.report(tallies(self.snapshots, name))
         rows = (((name,), report["rows"]) for name, report in reports.items())
         yield _gauge("drift_rows", "Recent rows that drift is judged on.", "model", rows)
         columns = [

@@ -1,8 +1,13 @@
+import asyncio
+
+import httpx
 import numpy as np
 import pytest
 
 import glasswood
+from service.http.app import create_app
 from service.monitoring.drift import DriftWatch
+from service.settings import Settings
 from tests.support.models import customers, penguins
 from tests.support.server import eventually, json_rows, running_server
 
@@ -105,3 +110,29 @@ def test_callers_cannot_add_series_to_the_metrics(server):
         return {line.rpartition(" ")[0] for line in server.client.get("/metrics").text.splitlines()}
 
     assert series(0) == series(1)
+
+
+@pytest.mark.parametrize("step", ["count", "tally", "report"])
+def test_one_model_s_failing_drift_spares_the_metrics_and_the_others(
+    models, tmp_path, monkeypatch, caplog, step
+):
+    working = getattr(DriftWatch, step)
+
+    def failing(watch, *arguments):
+        return 1 / 0 if watch.model.name == "forest" else working(watch, *arguments)
+
+    async def scrape():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test") as client:
+            for name in ("forest", "penguins"):
+                await client.post(f"/models/{name}/predict", json={"rows": json_rows(penguins()[0][:150])})
+            return await client.get("/metrics"), await client.get("/models/penguins/drift")
+
+    for name in ("forest", "penguins"):
+        (tmp_path / name).symlink_to(models / name)
+    app = create_app(Settings(tmp_path, device="cpu", access_log=False), "")
+    monkeypatch.setattr(DriftWatch, step, failing)
+    metrics, drift = asyncio.run(scrape())
+    assert 'glasswood_rows_total{model="forest"} 150' in metrics.text
+    assert 'glasswood_drift_rows{model="penguins"} 150' in metrics.text
+    assert drift.json()["rows"] == 150
+    assert caplog.messages.count("judging the drift of forest failed") == 1
