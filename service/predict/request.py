@@ -42,6 +42,9 @@ class TableRequest(HttpOptions, kw_only=True):
     """The query string that goes with a CSV or Arrow body. Its own fields are those of `ReadOptions`."""
 
     columns: Annotated[str | None, Meta(description="For CSV: the columns' names, with commas.")] = None
+    header: Annotated[bool | None, Meta(description="For CSV: whether the first row names the columns.")] = (
+        None
+    )
     separator: Annotated[str | None, Meta(description="For CSV; by default it is detected.")] = None
     encoding: str | None = None
     decimal: Annotated[str, Meta(extra_json_schema={"enum": [".", ","]})] | None = None

@@ -14,6 +14,7 @@ from service.scoring.columns import result_table, schema_metadata
 
 def read_options(asked: TableRequest) -> QueryOptions:
     return QueryOptions(
+        header=asked.header,
         separator=asked.separator,
         encoding=asked.encoding,
         columns=None if asked.columns is None else tuple(asked.columns.split(",")),

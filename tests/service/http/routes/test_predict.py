@@ -278,6 +278,17 @@ class TestTables:
         response = server.client.post("/predict?model=texts&date_order=dmy", content=body, headers=CSV)
         assert response.json()["predictions"] == [one(server, ODD, model="texts")]
 
+    def test_the_caller_can_say_whether_there_is_a_header(self, server):
+        def answers(query, body):
+            url = f"/predict?model=texts&on_error=row&columns=100%25 %22sure%22,code,since&{query}"
+            return server.client.post(url, content=body, headers=CSV).json()["predictions"]
+
+        row = "0.5,3,2024-06-01\n"
+        assert len(answers("header=true", row * 3)) == 2
+        bad, good = answers("header=false", "sure,code,since\n" + row)
+        assert bad["details"][0]["code"] == "not_a_number" and good["label"] == 'é"%b'
+        assert refusal(server.client.post("/predict?header=maybe", content=row, headers=CSV))[0] == 422
+
     @pytest.mark.parametrize("rows", [[], [PENGUIN, {}], PENGUINS * 13])
     def test_the_answer_is_arrow_when_asked(self, server, rows):
         body = {"rows": rows, "on_error": "row"}
