@@ -2,11 +2,14 @@
 
 import errno
 import gc
+import logging
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,7 +21,7 @@ from uvicorn.supervisors import Multiprocess
 
 from glasswood.errors import GlasswoodError, InputError
 from service.http.connection import Connection
-from service.logs import log_as_json
+from service.logs import log, log_as_json
 from service.settings import Settings
 
 _FAILURE_FILE = "failure.txt"
@@ -86,6 +89,7 @@ def _serve_in_workers(settings: Settings, listener: socket.socket, url: str) -> 
 
 def _worker_app(settings: Settings, url: str, shared: Path) -> Any:
     log_as_json()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         return _tuned_app(settings, url, shared)
     except GlasswoodError as error:
@@ -93,6 +97,14 @@ def _worker_app(settings: Settings, url: str, shared: Path) -> Any:
         own.write_text(str(error), "utf-8", "backslashreplace")
         own.replace(shared / _FAILURE_FILE)
         os._exit(STARTUP_FAILURE)  # at once: uvicorn would wait a minute on one that is half gone
+
+
+def _stop_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, and they would keep the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        log(logging.WARNING, "parent_gone", "the server's main process has gone; this worker is stopping")
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _tuned_app(settings: Settings, url: str, shared: Path | None) -> Any:
@@ -112,6 +124,7 @@ def _config(app: Any, settings: Settings, *, factory: bool = False) -> uvicorn.C
         factory=factory,
         workers=settings.workers,
         http=Connection,
+        loop="auto" if sys.platform == "win32" else "service.http.accepting:EventLoop",
         lifespan="on",
         ws="none",
         log_config=None,

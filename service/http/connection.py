@@ -1,7 +1,9 @@
-"""Bounds what a connection may do between requests, which uvicorn does only while it is silent."""
+"""What a connection does beyond uvicorn's own. This alone uses its internals, hence its upper bound."""
 
 import asyncio
+import sys
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MOST_HEAD_BYTES = 1 << 20
@@ -9,13 +11,18 @@ MOST_HEAD_BYTES = 1 << 20
 
 
 class Connection(HttpToolsProtocol):
-    """Closed if headers are too long, or if no whole ones come within the keep-alive time."""
+    """Closed if headers are too long, or if no whole ones come within the keep-alive time.
+
+    A request that offers another protocol, as Java's client offers HTTP/2, is answered as if it had not.
+    """
 
     _deadline: asyncio.TimerHandle | None = None
     _head_bytes = 0
+    _upgrade_end = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.app_state = self.app_state | {"transport": transport}
         self._await_request()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -25,6 +32,10 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         before = self.cycle
         super().data_received(data)
+        while self._upgrade_end:
+            data = self._head_without_upgrade() + data[self._upgrade_end :]
+            self.parser, self._upgrade_end = httptools.HttpRequestParser(self), 0
+            super().data_received(data)
         cycle = self.cycle
         if cycle is None or cycle.response_complete:
             self._await_request()
@@ -34,6 +45,20 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = self._head_bytes + len(data) if is_in_head else 0
         if self._head_bytes > MOST_HEAD_BYTES:
             self.transport.close()
+
+    def _should_upgrade(self) -> bool:
+        """The parser skips the body of any such request, so uvicorn must start none, and call the next."""
+        return self.parser.get_method() != b"CONNECT"
+
+    def handle_websocket_upgrade(self) -> None:
+        """Called while the parser's exception is handled, which says where the headers ended."""
+        self._upgrade_end = sys.exception().args[0]  # type: ignore[union-attr]
+
+    def _head_without_upgrade(self) -> bytes:
+        version = self.parser.get_http_version().encode()
+        lines = [b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, version)]
+        lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+        return b"\r\n".join([*lines, b"", b""])
 
     def _await_request(self) -> None:
         if self._deadline is None:

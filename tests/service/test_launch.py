@@ -3,7 +3,9 @@ import json
 import shutil
 import socket
 import subprocess
+from contextlib import suppress
 from dataclasses import fields
+from itertools import filterfalse
 
 import psutil
 import pytest
@@ -72,8 +74,8 @@ def test_sigterm_finishes_what_was_accepted(models, workers):
 
     async def stop_in_the_middle(server):
         async with Link(server.port) as link:
-            await link.send(request[:-10])
-            eventually(lambda: server.metric("requests_in_progress") == 1)
+            await link.send(request[:-10].replace(b"\r\n", b"\r\nExpect: 100-continue\r\n", 1))
+            assert await link.head() == b"HTTP/1.1 100 Continue\r\n\r\n"
             server.process.terminate()
             await asyncio.sleep(1)
             return await link.ask(request[-10:])
@@ -94,6 +96,24 @@ def test_a_dead_worker_is_replaced_even_if_it_can_load_nothing(models, tmp_path)
         next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()
         eventually(lambda: len(server.events("ready")) == 3, 120)
         assert server.process.poll() is None
+
+
+def test_workers_free_the_port_when_their_parent_is_killed(models):
+    def is_gone(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    with running_server(models / "penguins", "--workers", 2) as server:
+        children = psutil.Process(server.process.pid).children()
+        server.process.kill()
+        try:
+            eventually(lambda: all(map(is_gone, children)), 30)
+        finally:
+            for child in filterfalse(is_gone, children):
+                child.kill()
+        socket.create_server(("127.0.0.1", server.port)).close()
+        assert len(server.events("parent_gone")) == 2
 
 
 def test_serving_loads_no_training_library(server):

@@ -40,9 +40,12 @@ class Link:
         self._writer.write(request)
         await self._writer.drain()
 
+    async def head(self):
+        return await self._reader.readuntil(b"\r\n\r\n")
+
     async def answer(self):
         """The status, the headers and the body."""
-        first, *lines = (await self._reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+        first, *lines = (await self.head()).decode().strip().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines)
         return int(first.split()[1]), headers, await self._reader.readexactly(int(headers["content-length"]))
 

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import socket
 from contextlib import asynccontextmanager, suppress
 
@@ -7,6 +8,8 @@ import uvicorn
 from starlette.responses import Response
 
 from service.http.connection import MOST_HEAD_BYTES, Connection
+from tests.support.models import penguins
+from tests.support.server import json_rows
 from tests.support.traffic import Link, http_request
 
 IDLE_SECONDS = 0.5
@@ -76,3 +79,30 @@ def test_long_bodies_and_slow_answers_are_left_alone():
             return [(await link.ask(request))[0] for request in requests]
 
     assert asyncio.run(ask()) == [200] * 3
+
+
+@pytest.mark.parametrize("step", [1, 100, 10**6])
+@pytest.mark.parametrize("offer", ["Upgrade: h2c\r\nHTTP2-Settings: AAMAAABk", "Upgrade: websocket"])
+def test_an_offer_of_another_protocol_is_passed_over(server, offer, step):
+    plain = http_request({"rows": json_rows(penguins()[0][:1])}, "/predict?explain=")
+    head, body = plain.split(b"\r\n\r\n")
+    head += b"\r\nConnection: Upgrade, HTTP2-Settings\r\n" + offer.encode()
+    in_chunks = re.sub(rb"Content-Length: \d+", b"Transfer-Encoding: chunked", head)
+    requests = b"%b\r\n\r\n%b%b\r\n\r\n%x\r\n%b\r\n0\r\n\r\n%b" % (
+        head,
+        body,
+        in_chunks,
+        len(body),
+        body,
+        plain,
+    )
+
+    async def ask():
+        async with asyncio.timeout(20), Link(server.port) as link:
+            for start in range(0, len(requests), step):
+                await link.send(requests[start : start + step])
+            return [await link.answer() for _ in range(3)]
+
+    statuses, _, bodies = zip(*asyncio.run(ask()), strict=True)
+    assert statuses == (200,) * 3 and len(set(bodies)) == 1
+    assert "pgrade" not in server.log()
