@@ -22,6 +22,10 @@ def too_many_rows(limit: int) -> Refusal:
     )
 
 
+def body_too_slow(message: str) -> Refusal:
+    return Refusal(408, "body_too_slow", message, {"Connection": "close"})
+
+
 def caller_left() -> Refusal:
     return Refusal(499, "caller_left", "the caller closed the connection")
 

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +60,17 @@ class Model:
     """
 
     def __init__(
-        self, stored: StoredModel, name: str, version: int, *, device: Device, threads: int | None = None
+        self,
+        stored: StoredModel,
+        name: str,
+        version: int,
+        *,
+        device: Device,
+        threads: int | None = None,
+        wrap_runner: Callable[[Runner], Runner] = lambda runner: runner,
     ) -> None:
+        """Every run of a graph goes through `wrap_runner`'s result, which lets a server pause long work."""
+        self._wrap_runner = wrap_runner
         self.stored, self.manifest = stored, stored.manifest
         self.name, self.version = name, version
         self.classes, self.threshold = self.manifest.classes, self.manifest.threshold
@@ -155,7 +164,7 @@ class Model:
             if detail not in self._runners:
                 runner = self._placement.runner(serving_graph(self.stored, detail))
                 runner.run(np.zeros((1, len(self.stored.features)), np.float32), 0)
-                self._runners[detail] = runner
+                self._runners[detail] = self._wrap_runner(runner)
 
     def run(self, features: np.ndarray, key: BatchKey = _PLAIN) -> Outputs:
         """The graph's outputs. Rows may come from several callers: slice each array to part them again."""

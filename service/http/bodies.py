@@ -3,7 +3,6 @@
 import zlib
 
 from service.http.exchange import Exchange
-from service.predict.admission import Ticket
 from service.predict.caller import Caller
 from service.refusals import Refusal, caller_left
 
@@ -11,7 +10,7 @@ SMALL_BYTES = 32 << 10
 """A longer body makes a request large, and is parsed on a thread."""
 
 
-async def read_body(exchange: Exchange, ticket: Ticket) -> bytes:
+async def read_body(exchange: Exchange, caller: Caller) -> bytes:
     limit = exchange.worker.settings.max_body_bytes
     if int(exchange.headers.get(b"content-length", 0)) > limit:
         raise _too_large("is larger than", limit)
@@ -25,7 +24,7 @@ async def read_body(exchange: Exchange, ticket: Ticket) -> bytes:
         if size > limit:
             raise _too_large("is larger than", limit)
         if size > SMALL_BYTES:
-            ticket.enlarge(len(parts[-1]))
+            caller.ticket.receive(len(parts[-1]), caller.end)
     return b"".join(parts)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 
 from starlette.types import Receive, Scope, Send
 
-from service.http.bodies import inflate, read_body
+from service.http.bodies import SMALL_BYTES, inflate, read_body
 from service.http.exchange import Exchange
 from service.http.replies import SENT_AT_ONCE, Reply
 from service.predict.admission import Ticket
 from service.predict.caller import Caller
-from service.refusals import Refusal, unavailable
+from service.refusals import Refusal, body_too_slow, caller_left, unavailable
 
 
 class PredictionEndpoint:
@@ -23,10 +23,15 @@ class PredictionEndpoint:
         exchange: Exchange = scope["glasswood"]
         worker, body = exchange.worker, None
         seconds = worker.settings.timeout
+        ticket, deadline = Ticket(worker.admission), asyncio.timeout(seconds)
+        caller = Caller(ticket, worker.engine.turns, deadline, receive)
         try:
-            with Ticket(worker.admission) as ticket, Caller(ticket, worker.engine.threads, receive) as caller:
-                async with asyncio.timeout(seconds):
-                    body = await read_body(exchange, ticket)
+            async with deadline:
+                with ticket, caller:
+                    body = await read_body(exchange, caller)
+                    ticket.queue()
+                    if len(body) > SMALL_BYTES:
+                        ticket.enlarge()
                     if b"content-encoding" in exchange.headers:
                         body = await inflate(body, exchange, caller)
                     reply = await self._handler(exchange, caller, body)
@@ -34,8 +39,18 @@ class PredictionEndpoint:
                         ticket.hold(length)
                     await reply.send(exchange.send)
         except TimeoutError:
-            if body is None:
-                message = f"the body did not arrive within {seconds:g} s"
-                raise Refusal(408, "body_too_slow", message, {"Connection": "close"}) from None
-            message = f"there was no answer within {seconds:g} s; try again, or send fewer rows"
-            raise unavailable("deadline_exceeded", message) from None
+            raise caller.take_refusal() or _too_late(
+                seconds, body is not None, bool(exchange.status)
+            ) from None
+        if caller.take_refusal():  # it left during the answer, whose rest was then sent nowhere
+            raise caller_left()
+
+
+def _too_late(seconds: float, has_body: bool, has_answer: bool) -> Refusal:
+    if has_answer:
+        message = f"the caller did not read the whole answer within {seconds:g} s, so it was cut off"
+        return Refusal(408, "reader_too_slow", message)
+    if has_body:
+        message = f"there was no answer within {seconds:g} s; try again, or send fewer rows"
+        return unavailable("deadline_exceeded", message)
+    return body_too_slow(f"the body did not arrive within {seconds:g} s")

@@ -34,6 +34,14 @@ class Exchange:
             message["headers"] = [*message["headers"], (b"x-request-id", self.id)]
         return self._send(message)
 
+    async def cut_off(self) -> None:
+        """Drops the connection, with what is not yet sent of an answer."""
+        if transport := self.scope.get("state", {}).get("transport"):
+            transport.abort()
+            # Until uvicorn has seen it go, it would log the unfinished answer as a fault of the app.
+            while (await self.receive())["type"] != "http.disconnect":
+                pass
+
     async def find_model(self, name: str | None, version: int | None) -> Served:
         served = await self.worker.catalog.find(name, version)
         self.facts["model"], self.facts["version"] = served.model.name, served.model.version

@@ -48,7 +48,13 @@ class Gate:
                 await self._app(scope, receive, exchange.send)
         except Exception as error:
             reply = _error_reply(error, exchange)
-            if not exchange.status:
+            if exchange.status:  # too late to tell the caller, so only the log can
+                exchange.status = reply.status
+                exchange.facts["message"] = (
+                    str(error) if isinstance(error, Refusal) else "the answer was cut off"
+                )
+                await exchange.cut_off()
+            else:
                 await reply.send(exchange.send)
         finally:
             del scope["glasswood"]  # the connection keeps its last scope, and would keep a replaced model

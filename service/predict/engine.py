@@ -4,19 +4,20 @@ A small request joins a batch and is written on the event loop. A large one goes
 """
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from collections import defaultdict
+from dataclasses import replace
 from time import perf_counter
 from typing import Protocol, TypeVar
 
 from glasswood.backends.onnx.cpu import usable_cores
 from glasswood.columns.coded import Coded
 from glasswood.predict.model import Model
-from glasswood.predict.options import Options
+from glasswood.predict.options import DEFAULT_EFFORT, Options
 from glasswood.predict.result import Result
 from service.predict.caller import Caller
 from service.predict.plans import Plan
 from service.predict.served import Served
+from service.predict.turns import Turns
 from service.refusals import Refusal, too_many_rows
 from service.settings import MEGABYTE, Settings
 
@@ -25,7 +26,8 @@ Piece = TypeVar("Piece")
 MOST_CELLS = 1 << 25
 """Rows times the model's columns. An absent column takes no bytes of a body, and yet takes memory."""
 
-_FREE_SLICES = 4
+_AT_ONCE_IN_A_LANE = 8
+"""More requests of about the same size wait in order: all sharing, all could miss their deadlines."""
 
 
 class Writer(Protocol[Piece]):
@@ -40,9 +42,8 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # Two at least, so that one slow slice does not hold up every other large request.
-        n_threads = min(max(usable_cores() // settings.workers, 2), 4)
-        self.threads = ThreadPoolExecutor(n_threads, thread_name_prefix="glasswood-large")
-        self._long_turns = asyncio.Semaphore(n_threads)
+        self.turns = Turns(min(max(usable_cores() // settings.workers, 2), 4))
+        self._lanes: dict[int, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE_IN_A_LANE))
 
     def most_rows(self, model: Model) -> int:
         return min(self._settings.max_rows, MOST_CELLS // len(model.columns))
@@ -65,6 +66,8 @@ class Engine:
             meters.encode.observe(perf_counter() - started)
         else:
             self._check_work(len(features), plan)
+            if not len(features):  # the walks would be drawn for nothing
+                plan = replace(plan, options=replace(options, effort=DEFAULT_EFFORT, reference=None))
             if options.on_error == "fail" and coded.has_problems:
                 await caller.offload(coded.raise_first)
             pieces = await self._in_slices(caller, served, coded, plan, writer)
@@ -81,12 +84,10 @@ class Engine:
     ) -> list[Piece]:
         pieces: list[Piece] = []
         n_bytes, n_rows, meters = 0, len(coded.features), served.meters
-        async with AsyncExitStack() as turn:
-            for start in range(0, n_rows, plan.slice_rows):
+        caller.enlarge()
+        async with self._lanes[plan.lane(n_rows)]:
+            for start in range(0, n_rows or 1, plan.slice_rows):
                 stop, queued = min(start + plan.slice_rows, n_rows), perf_counter()
-                if len(pieces) == _FREE_SLICES:
-                    # Long requests go in order: sharing the threads, all could miss their deadlines.
-                    await turn.enter_async_context(self._long_turns)
                 piece, started, ran, written = await caller.offload(
                     _answer_slice, served.model, coded, start, stop, plan.options, writer
                 )
@@ -96,7 +97,7 @@ class Engine:
                 meters.batch_rows.observe(stop - start)
                 pieces.append(piece)
                 n_bytes += writer.size(piece)
-                self._check_size(n_bytes * n_rows / stop)
+                self._check_size(n_bytes * n_rows / (stop or 1))
         return pieces
 
     def _check_work(self, n_rows: int, plan: Plan) -> None:

@@ -1,5 +1,6 @@
 """A request's options, checked against a model, with what they cost."""
 
+import math
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -27,7 +28,12 @@ class Plan:
     small_rows: int
     """A request with no more rows than this joins a batch; a larger one is worked on in a thread."""
     slice_rows: int
-    """How many rows a thread takes at a time, so that requests take turns and deadlines are noticed."""
+    """How many rows are answered and written together, which bounds the memory that they take."""
+
+    def lane(self, n_rows: int) -> int:
+        """The same for requests whose work is within a factor of eight; 0 for all that are quick."""
+        slices = n_rows * max(1 / self.slice_rows, self.runs_per_row / _SLICE_RUNS)
+        return math.ceil(math.log(max(8 * slices, 1), 8))
 
 
 class Planner:
@@ -55,6 +61,6 @@ class Planner:
         model = self._model
         options = model.options(reference=reference, **dict(zip(_FIELDS, _values(asked), strict=True)))
         is_quick = options.explain <= {"layers"}
-        small_rows = min(_SMALL_ROWS, SMALL_CELLS // values_per_row(model, options)) if is_quick else 0
+        small_rows = min(_SMALL_ROWS, SMALL_CELLS // values_per_row(model, options)) if is_quick else -1
         slice_rows = min(_SLICE_ROWS, rows_at_once(model, options, _SLICE_RUNS, _SLICE_VALUES))
         return Plan(options, model.runs_per_row(options), small_rows, slice_rows)

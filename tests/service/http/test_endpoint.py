@@ -3,10 +3,12 @@
 import asyncio
 import gzip
 import json
+import socket
 from contextlib import AsyncExitStack
 
 import pytest
 
+from service.predict.admission import STALLED_SECONDS
 from tests.support.models import penguins
 from tests.support.server import eventually, json_rows, refusal, running_server
 from tests.support.traffic import Link, http_request
@@ -89,25 +91,64 @@ def test_the_answer_s_size_is_bounded(strict):
     assert refusal(post(strict, 2000, top_nodes=0)) == (422, "response_too_large")
 
 
-def test_a_full_queue_sheds_large_requests_first_and_never_health_checks(strict):
+def test_a_full_queue_sheds_large_requests_first_and_never_health_checks(models):
+    heavy = http_request({"rows": [PENGUIN] * 500, "explain": ["contributions"], "effort": 4096})
+
+    async def fill(server):
+        async with Link(server.port) as link:
+            await link.send(heavy)
+            eventually(lambda: server.metric("requests_in_progress", size="large") == 1)
+            assert refusal(response := post(server, 500)) == (503, "overloaded")
+            assert response.headers["retry-after"] == "1"
+            assert post(server, 1).status_code == 200
+            assert server.client.get("/readyz").status_code == 200
+
+    with running_server(models / "penguins", "--max-queue", 4, "--max-work", 10**9) as server:
+        asyncio.run(fill(server))
+        eventually(lambda: server.metric("requests_total", status="499") == 1)
+        assert post(server, 500).status_code == 200
+
+
+def test_unfinished_bodies_take_no_place_in_the_queue(strict):
     small, large = http_request({"rows": [PENGUIN]}), http_request({"rows": [PENGUIN] * 500})
 
-    async def fill():
+    async def hold():
         async with AsyncExitStack() as stack:
-            links = [await stack.enter_async_context(Link(strict.port)) for _ in range(4)]
-            await links[0].send(large[:-1])
-            eventually(lambda: strict.metric("requests_in_progress", size="large") == 1)
-            assert refusal(post(strict, 500)) == (503, "overloaded")
-            assert post(strict, 1).status_code == 200
-            for link in links[1:]:
-                await link.send(small[:-1])
-            eventually(lambda: strict.metric("requests_in_progress", size="small") == 3)
-            assert post(strict, 1).headers["retry-after"] == "1"
-            assert strict.client.get("/readyz").status_code == 200
+            links = [await stack.enter_async_context(Link(strict.port)) for _ in range(16)]
+            for link, request in zip(links, [small, large] * 8, strict=True):
+                await link.send(request[:-1])
+            assert [post(strict, count).status_code for count in (1, 500, 1)] == [200] * 3
             return [(await link.ask(b"}"))[0] for link in links]
 
-    assert asyncio.run(fill()) == [200] * 4
-    assert post(strict, 500).status_code == 200
+    assert asyncio.run(hold()) == [200] * 16
+
+
+def test_stalled_bodies_give_up_their_memory_to_one_that_comes(strict):
+    async def hold():
+        async with AsyncExitStack() as stack:
+            links = [await stack.enter_async_context(Link(strict.port)) for _ in range(9)]
+            for link in links:  # together, more than the worker may hold
+                await link.send(http_request(b" " * 520_000, length=520_001))
+            await asyncio.sleep(STALLED_SECONDS + 0.2)
+            padded = json.dumps({"rows": [PENGUIN]}) + " " * 520_000
+            eventually(lambda: strict.client.post("/predict", content=padded).status_code == 200, 10)
+            eventually(lambda: strict.metric("requests_total", status="408") >= 1, 10)
+
+    asyncio.run(hold())
+
+
+def test_an_answer_that_is_read_too_slowly_is_one_line_in_the_log(models):
+    request = http_request({"rows": [list(PENGUIN.values())] * 20_000, "top_nodes": 0})
+    with running_server(models / "penguins", "--timeout", 3) as server, socket.socket() as reader:
+        reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        reader.connect(("127.0.0.1", server.port))
+        reader.sendall(request)
+        assert reader.recv(12) == b"HTTP/1.1 200"
+        (line,) = eventually(lambda: server.events("request"))
+        assert (line["status"], line["code"]) == (408, "reader_too_slow")
+        assert "did not read the whole answer within 3 s" in line["message"]
+        assert post(server, 1).status_code == 200
+        assert not server.events("uvicorn.error") and not server.events("crash")
 
 
 def test_the_deadline_ends_slow_work_and_slow_bodies(models):
