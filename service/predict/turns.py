@@ -96,9 +96,8 @@ class Share:
         """On the work's own thread: let others go first if its time is up."""
         if perf_counter() - self._since >= _STEP_SECONDS:
             self._seconds += perf_counter() - self._since
-            turn = self._ask()
             self._turns.release()
-            turn.result()
+            self._ask().result()
             self._since = perf_counter()
         if self._is_stopped:
             raise CancelledError
