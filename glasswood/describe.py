@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from glasswood.columns.kinds import Column, DateColumn, Feature
-from glasswood.explain.warnings import in_own_units
+from glasswood.columns.kinds import Column, Feature
+from glasswood.columns.wording import in_own_units, own_number
 from glasswood.model.profiles import FeatureProfile
 from glasswood.predict.classes import label_text
 from glasswood.store.stored import StoredModel
@@ -64,6 +64,8 @@ def _column(column: Column, feature: Feature, profile: FeatureProfile) -> dict[s
             facts["typical"] = values[max(range(len(values)), key=profile.frequencies.__getitem__)]
     elif profile.quantiles and feature.field in (None, "days"):
         for name, at in (("min", 0), ("typical", len(profile.quantiles) // 2), ("max", -1)):
-            text = in_own_units(feature, profile.quantiles[at], 7)
-            facts[name] = text if isinstance(column, DateColumn) else float(text)
+            write = own_number if kind == "number" else in_own_units
+            facts[name] = write(feature, profile.quantiles[at], 7)
+    if feature.unit:
+        facts["unit"] = feature.unit
     return facts

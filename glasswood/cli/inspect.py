@@ -95,6 +95,7 @@ def _column_row(column: dict[str, Any]) -> list[str]:
     values = (
         f"{column['min']} to {column['max']}" if "min" in column else _listed(column.get("categories", []))
     )
+    values += f" {column['unit']}" if "unit" in column else ""
     return [column["name"], column["kind"], f"{column['missing']:.1%}", values]
 
 

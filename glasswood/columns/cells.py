@@ -31,10 +31,17 @@ class CellStyle:
     decimal: str = "."
     thousands: str | None = None
     date_order: DateOrder | None = None
-    """How to read `03/04/2025`. With None, such a date is refused."""
+    """How to read `03/04/2025`. With None, such a date is read as in training, or refused."""
+    basis: Literal["known", "assumed", "unknown"] = "known"
+    """Marks that are `known`, from an option or the file's cells, override those of training.
+
+    Otherwise training's come first. Then `1.234` is a fraction if `assumed`, and is refused if `unknown`.
+    """
+    by_cell: bool = False
+    """Whether a number with other marks is read too, if it can be read only one way."""
 
 
-PLAIN = CellStyle()
+PLAIN = CellStyle(basis="assumed")
 
 
 def thousands_marks(mark: str | None) -> str:
@@ -143,6 +150,8 @@ class Missing:
 
     def __init__(self, markers: Sequence[str]) -> None:
         trimmed = {"", *(marker.strip() for marker in markers)}
+        if "NA" in trimmed:
+            trimmed |= {"<NA>", "NaT"}  # as pandas writes it
         self.spellings = frozenset(form for text in trimmed for form in (text, text.lower(), text.upper()))
         """Missing in any column. Mixed case is left out, so that `Na` can be sodium."""
         self.folded = frozenset(map(folded, trimmed))

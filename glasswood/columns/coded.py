@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from glasswood.columns.cells import PLAIN, CellStyle
 from glasswood.columns.decoders import Decoder
 from glasswood.errors import InputError, quoted
 
@@ -43,6 +44,7 @@ class Coded:
     _decoders: Sequence[Decoder] = ()
     _bad_cells: NDArray[np.bool_] | None = None
     _bad_rows: dict[int, Problem] | None = None
+    _style: CellStyle = PLAIN
     _problems: list[Problem] | None = None
 
     @property
@@ -76,6 +78,7 @@ class Coded:
             self._decoders,
             bad_cells if bad_cells is not None and bad_cells.any() else None,
             {row - start: replace(whole[row], row=row - start) for row in whole.keys() & range(start, stop)},
+            self._style,
         )
 
     def bad_row_mask(self) -> NDArray[np.bool_]:
@@ -105,7 +108,7 @@ class Coded:
 
     def _problem(self, row: int, place: int) -> Problem:
         cell, name = self.cell(row, place), self._names[place]
-        code, expected = self._decoders[place].complaint(cell)
+        code, expected = self._decoders[place].complaint(cell, self._style)
         huge = isinstance(cell, int) and cell.bit_length() > 1024  # Python refuses to print the longest
         got = "a huge integer" if huge else quoted(cell)
         return Problem(code, row, name, f"column {quoted(name)}: expected {expected}, got {got}")

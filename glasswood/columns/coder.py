@@ -75,7 +75,7 @@ class Coder:
         by_column = np.empty((len(columns), frame.rows))
         for decoder, cells, decoded in zip(self._decoders, columns, by_column, strict=True):
             decoded[:] = np.nan if cells is None else decode_cells(decoder, cells, style)
-        return self._finish(by_column.T, lambda row, place: _cell_of(columns[place], row))
+        return self._finish(by_column.T, lambda row, place: _cell_of(columns[place], row), style)
 
     def code_rows(
         self,
@@ -106,7 +106,7 @@ class Coder:
             values = np.empty((len(rows), width))
             for place, decoder in enumerate(self._decoders):
                 values[:, place] = decode_cells(decoder, cells[place::width], style)
-        return self._finish(values, lambda row, place: cells[row * width + place], bad_rows)
+        return self._finish(values, lambda row, place: cells[row * width + place], style, bad_rows)
 
     def bind(self, given: Sequence[str], *, allow_absent: bool = False) -> Places:
         """The place of each of the model's columns among the `given` names."""
@@ -189,6 +189,7 @@ class Coder:
         self,
         values: NDArray[Any],
         cell: Callable[[int, int], object],
+        style: CellStyle = PLAIN,
         bad_rows: dict[int, Problem] | None = None,
     ) -> Coded:
         """From what the decoders give, [rows, columns], which is left as it is."""
@@ -210,7 +211,7 @@ class Coder:
         if self._offsets is not None:
             values = values - self._offsets
         features = values.astype(np.float32, order="C")
-        return Coded(features, cell, self.names, self._decoders, bad_cells, bad_rows)
+        return Coded(features, cell, self.names, self._decoders, bad_cells, bad_rows, style)
 
 
 def decode_cells(decoder: Decoder, cells: Cells, style: CellStyle) -> NDArray[np.float64]:

@@ -1,16 +1,19 @@
-"""Dates as people write them, and the calendar fields that a model reads.
+"""Dates and times of day as people write them, and the calendar fields that a model reads.
 
-A moment is held as microseconds since 1970-01-01. One with a time zone is first moved to UTC.
+A moment is held as microseconds since 1970-01-01 by the clock of its column's time zone.
 """
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from typing import Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from glasswood.columns.cells import LONGEST_NUMBER, DateOrder
-from glasswood.columns.kinds import DateField
+
+DateField = Literal["days", "month", "day", "weekday", "hour"]
 
 DAY = 86_400e6
 """Microseconds."""
@@ -22,7 +25,13 @@ _MONTHS = {
 }
 _CLOCK = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?"
+    r"(?:(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+)
+_TIME_OF_DAY = re.compile(
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m))"
+    r" ?(?P<half>[ap]m)?",
+    re.ASCII,
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -41,31 +50,71 @@ _FORMS = [
 ]
 
 
-def microseconds(moment: date) -> float:
-    """Since 1970-01-01."""
+def zone_named(name: str | None) -> tzinfo:
+    """From an IANA name or an offset such as `+01:00`; UTC for None."""
+    try:
+        if name is None:
+            return UTC
+        return datetime.strptime(name, "%z").tzinfo or UTC if name.startswith(("+", "-")) else ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"the time zone {name!r} is unknown here; installing tzdata may help") from None
+
+
+def microseconds(moment: date, zone: tzinfo = UTC) -> float:
+    """Since 1970-01-01 by the clock of `zone`. A moment with no zone is in that one."""
     if not isinstance(moment, datetime):
         moment = datetime(moment.year, moment.month, moment.day)
-    epoch = _EPOCH if moment.utcoffset() is None else _EPOCH.replace(tzinfo=UTC)
-    return float((moment - epoch) // timedelta(microseconds=1))
+    shift = timedelta()
+    if (ahead := moment.utcoffset()) is not None:
+        # Converting the first or the last day of the calendar would overflow.
+        near = moment if 1 < moment.year < 9999 else datetime(min(moment.year + 1, 9999), 1, 2, tzinfo=UTC)
+        shift = (near.astimezone(zone).utcoffset() or shift) - ahead
+    return float((moment.replace(tzinfo=None) - _EPOCH + shift) // timedelta(microseconds=1))
 
 
-def parse_date(text: str, order: DateOrder | None) -> float | None:
-    """Microseconds; None if trimmed `text` is no date, or could be two and `order` does not say which."""
-    if len(text) > LONGEST_NUMBER:
+def parse_date(text: str, order: DateOrder | None) -> datetime | None:
+    """None if trimmed `text` is no date, or could be two and `order` does not say which."""
+    parts = _date_parts(text)
+    if parts is None:
         return None
-    text = text.lower().replace("\u202f", " ")
-    found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
-    if found is None:
-        return None
-    parts = found.groupdict()
     try:
         month, day = _month_and_day(parts, order)
         year = int(parts["year"])
         if len(parts["year"]) == 2:
             year += 1900 if year >= 69 else 2000  # as POSIX has it
-        return microseconds(datetime(year, month, day, *_clock(parts)) - _zone(parts))
-    except (ValueError, KeyError, OverflowError):
+        return datetime(year, month, day, *_clock(parts), tzinfo=_zone(parts))
+    except (ValueError, KeyError):
         return None
+
+
+def parse_time(text: str) -> time | None:
+    """None if trimmed `text` is no time of day."""
+    found = _TIME_OF_DAY.fullmatch(_lowered(text).replace(".m.", "m"))
+    try:
+        clock = found and _clock(found.groupdict())
+        return clock and (time.max if clock == (24, 0, 0, 0) else time(*clock))
+    except ValueError:
+        return None
+
+
+def hours(clock: time) -> float:
+    """Since midnight."""
+    return (((clock.hour * 60 + clock.minute) * 60 + clock.second) * 10**6 + clock.microsecond) / 3600e6
+
+
+def _lowered(text: str) -> str:
+    return text.lower().replace("\u202f", " ") if len(text) <= LONGEST_NUMBER else ""
+
+
+def _date_parts(text: str) -> dict[str, str] | None:
+    text = _lowered(text)
+    found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    return found and found.groupdict()
+
+
+def has_order(text: str) -> bool:
+    """Whether trimmed `text` starts with a day and a month, in either order, as numbers."""
+    return "first" in (_date_parts(text) or ())
 
 
 def needs_order(text: str) -> bool:
@@ -97,9 +146,11 @@ def _clock(parts: dict[str, str]) -> tuple[int, int, int, int]:
     return hour, int(parts["minute"] or 0), int(parts["second"] or 0), int(fraction)
 
 
-def _zone(parts: dict[str, str]) -> timedelta:
-    ahead = timedelta(hours=int(parts["zone_hours"] or 0), minutes=int(parts["zone_minutes"] or 0))
-    return -ahead if parts["sign"] == "-" else ahead
+def _zone(parts: dict[str, str]) -> tzinfo | None:
+    if not parts["sign"]:
+        return UTC if parts["utc"] else None
+    ahead = timedelta(hours=int(parts["zone_hours"]), minutes=int(parts["zone_minutes"] or 0))
+    return timezone(-ahead if parts["sign"] == "-" else ahead)
 
 
 def calendar_field(moments: NDArray[np.float64], field: DateField) -> NDArray[np.float64]:

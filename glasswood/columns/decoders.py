@@ -4,26 +4,38 @@ NaN means missing and infinity means a bad cell, so a column's result is a singl
 """
 
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 from math import inf, isinf, nan
 
 import numpy as np
 from numpy.typing import NDArray
 
+from glasswood.columns.amounts import split_amount, unit_key
 from glasswood.columns.cells import (
+    PLAIN,
     TRUTH,
     CellStyle,
+    DateOrder,
     Missing,
     exact_number,
     folded,
     loose_category,
     native,
-    plain_number,
     spelling,
 )
-from glasswood.columns.dates import microseconds, needs_order, parse_date
-from glasswood.columns.kinds import RARE, UNSEEN, BooleanColumn, CategoryColumn, Column, NumberColumn
+from glasswood.columns.dates import hours, microseconds, needs_order, parse_date, parse_time, zone_named
+from glasswood.columns.kinds import (
+    RARE,
+    UNSEEN,
+    BooleanColumn,
+    CategoryColumn,
+    Column,
+    NumberColumn,
+    TimeColumn,
+)
+from glasswood.columns.notation import Notation, notation, reads_two_ways
+from glasswood.errors import quoted
 
 BAD = inf
 
@@ -37,7 +49,7 @@ class Decoder:
     def decode(self, cell: object, style: CellStyle) -> float:
         raise NotImplementedError
 
-    def complaint(self, cell: object) -> tuple[str, str]:
+    def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
         """For a bad cell: the problem's code, and what was expected."""
         raise NotImplementedError
 
@@ -47,14 +59,25 @@ class Decoder:
 
 
 class NumberDecoder(Decoder):
+    def __init__(self, missing: Missing, column: NumberColumn | None = None) -> None:
+        super().__init__(missing)
+        self.unit = column.unit if column else None
+        self._trained = CellStyle(column.decimal, column.thousands) if column and column.decimal else None
+        self._usual = notation(PLAIN, self._trained, by_cell=self.unit is not None)
+
+    def notation(self, style: CellStyle) -> Notation:
+        return (
+            self._usual if style is PLAIN else notation(style, self._trained, by_cell=self.unit is not None)
+        )
+
     def decode(self, cell: object, style: CellStyle) -> float:
         if type(cell) not in (str, float, int):
             cell = float(cell) if isinstance(cell, np.floating) else native(cell)
         if isinstance(cell, str):
             text = cell.strip()
-            cell = plain_number(text, style)
+            cell = self.notation(style).plain(text) or self._amount(text, style)
             if cell is None:
-                return nan if folded(text) in self.missing.folded or text.lower() == "nan" else BAD
+                return nan if self.is_missing(text) else BAD
         elif cell is None:
             return nan
         elif isinstance(cell, bool) or not isinstance(cell, int | float | Decimal):
@@ -65,13 +88,34 @@ class NumberDecoder(Decoder):
             return BAD
         return nan if number in self.missing.numbers else number
 
+    def _amount(self, text: str, style: CellStyle) -> float | None:
+        amount = None if self.unit is None else split_amount(text)
+        if amount is None or not self.takes(amount.unit):
+            return None
+        number = self.notation(style).plain(amount.digits)
+        return None if number is None else amount.sign * float(number)
+
+    def takes(self, unit: str) -> bool:
+        return not unit or unit_key(unit) == unit_key(self.unit or "")
+
+    def is_missing(self, text: str) -> bool:
+        """Also for a unit with no number, as in `null bhp`."""
+        bare = folded(text.replace(self.unit, "") if self.unit else text)
+        return bare in self.missing.folded or bare == "nan" or folded(text) in self.missing.folded
+
     def without_markers(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         """`numbers`, with NaN for those that stand for a missing value."""
         if not self.missing.numbers:
             return numbers
         return np.where(np.isin(numbers, list(self.missing.numbers)), nan, numbers)
 
-    def complaint(self, cell: object) -> tuple[str, str]:
+    def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
+        if amount := split_amount(cell.strip()) if isinstance(cell, str) else None:
+            if self.unit and not self.takes(amount.unit):
+                return "wrong_unit", f"an amount in {quoted(self.unit)}, not in {quoted(amount.unit)}"
+            is_read = self.unit is not None or not amount.unit
+            if is_read and self.notation(style).others and reads_two_ways(amount.digits):
+                return "ambiguous_number", "a number that reads only one way, or a stated decimal mark"
         try:
             infinite = isinf(float(cell))  # type: ignore[arg-type]
         except OverflowError:
@@ -110,7 +154,7 @@ class CategoryDecoder(Decoder):
             return code
         if (code := self._loose.get(loose_category(text))) is not None:
             return code
-        number = exact_number(text, style) if isinstance(cell, str) else exact_number(text)
+        number = exact_number(notation(style).plain(text) or "" if isinstance(cell, str) else text)
         if folded(text) in self.missing.folded or (
             number is not None and float(number) in self.missing.numbers
         ):
@@ -121,34 +165,61 @@ class CategoryDecoder(Decoder):
         exact, decode = self._exact, self.decode
         return [exact[cell] if type(cell) is str and cell in exact else decode(cell, style) for cell in cells]
 
-    def complaint(self, cell: object) -> tuple[str, str]:
+    def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
         return "not_a_category", "text, a number or a truth value"
 
 
 class DateDecoder(Decoder):
-    """To microseconds since 1970."""
+    """To microseconds since 1970, by the clock of `time_zone`."""
+
+    def __init__(
+        self, missing: Missing, order: DateOrder | None = None, time_zone: str | None = None
+    ) -> None:
+        super().__init__(missing)
+        self._order, self.time_zone, self._zone = order, time_zone, zone_named(time_zone)
 
     def decode(self, cell: object, style: CellStyle) -> float:
         cell = native(cell)
         if cell is None:
             return nan
         if isinstance(cell, date):
-            return microseconds(cell)
+            return microseconds(cell, self._zone)
         text = spelling(cell)
         if text is None:
             return BAD
         if folded(text) in self.missing.folded:
             return nan
-        moment = parse_date(text, style.date_order)
-        return BAD if moment is None else moment
+        moment = parse_date(text, style.date_order or self._order)
+        return BAD if moment is None else microseconds(moment, self._zone)
 
-    def complaint(self, cell: object) -> tuple[str, str]:
+    def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
         if isinstance(cell, str) and needs_order(cell.strip()):
             return (
                 "ambiguous_date",
                 "a date that reads only one way, such as 2025-04-03, or a stated date order",
             )
+        order = style.date_order or self._order
+        if order and isinstance(cell, str) and parse_date(cell.strip(), None):
+            first = "day" if order == "dmy" else "month"
+            return (
+                "not_a_date",
+                f"a date with the {first} first{'' if style.date_order else ', as in training'}",
+            )
         return "not_a_date", "a date such as 2025-04-03"
+
+
+class TimeDecoder(Decoder):
+    """To hours since midnight."""
+
+    def decode(self, cell: object, style: CellStyle) -> float:
+        cell = native(cell)
+        if cell is None or (isinstance(cell, str) and folded(cell) in self.missing.folded):
+            return nan
+        clock = parse_time(cell.strip()) if isinstance(cell, str) else cell
+        return hours(clock) if isinstance(clock, time) else BAD
+
+    def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
+        return "not_a_time", "a time of day such as 14:05"
 
 
 def category_decoder(categories: Sequence[str], missing: Missing, rare: Sequence[str] = ()) -> Decoder:
@@ -159,9 +230,11 @@ def category_decoder(categories: Sequence[str], missing: Missing, rare: Sequence
 def decoder_for(column: Column, missing: Missing) -> Decoder:
     match column:
         case NumberColumn():
-            return NumberDecoder(missing)
+            return NumberDecoder(missing, column)
+        case TimeColumn():
+            return TimeDecoder(missing)
         case CategoryColumn():
             return category_decoder(column.categories, missing, column.rare)
         case BooleanColumn():
             return category_decoder(("false", "true"), missing)
-    return DateDecoder(missing)
+    return DateDecoder(missing, column.date_order, column.time_zone)

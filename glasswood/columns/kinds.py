@@ -10,8 +10,11 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from glasswood.columns.cells import DateOrder
+from glasswood.columns.dates import DateField as DateField
+from glasswood.columns.dates import zone_named
+
 Label = bool | int | float | str
-DateField = Literal["days", "month", "day", "weekday", "hour"]
 
 FLOAT32_MAX = 3.4028234663852886e38
 _ROUNDS_FINITE = 3.4028235677973362e38  # the greatest double that rounds to a finite float32
@@ -34,9 +37,20 @@ class _Column(msgspec.Struct, frozen=True, tag_field="kind", forbid_unknown_fiel
 
 
 class NumberColumn(_Column, frozen=True, tag="number"):
-    """Coded as the number less `offset`, subtracted in float64 so that large values keep their digits."""
+    """Coded as the number less `offset`, subtracted in float64 so that large values keep their digits.
+
+    A cell may carry `unit`, and no other. If that is not null, a number in brackets is negative.
+    `decimal` and `thousands` are the marks that training found in text, if they needed finding.
+    """
 
     offset: _Offset = 0.0
+    unit: str | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", "'", " "] | None = None
+
+    def __post_init__(self) -> None:
+        if self.thousands and self.decimal in (None, self.thousands):
+            raise ValueError("`thousands` needs a `decimal` that differs from it")
 
 
 class CategoryColumn(_Column, frozen=True, tag="category"):
@@ -55,13 +69,25 @@ class DateColumn(_Column, frozen=True, tag="date"):
 
     `days` since 1970-01-01 with the fraction, less `offset`; `month` 1 to 12; `day` 1 to 31;
     `weekday` 0 (Monday) to 6; `hour` 0 to 24 with the fraction.
+
+    All are by the clock of `time_zone`, an IANA name or an offset such as `+01:00`; null means UTC.
+    A cell that names no zone is in that one. `date_order` says how to read `03/04/2025`.
     """
 
     fields: Annotated[tuple[DateField, ...], Meta(min_length=1)]
     offset: _Offset = 0.0
+    date_order: DateOrder | None = None
+    time_zone: str | None = None
+
+    def __post_init__(self) -> None:
+        zone_named(self.time_zone)
 
 
-Column = NumberColumn | CategoryColumn | BooleanColumn | DateColumn
+class TimeColumn(_Column, frozen=True, tag="time"):
+    """A time of day, coded as hours since midnight with the fraction."""
+
+
+Column = NumberColumn | CategoryColumn | BooleanColumn | DateColumn | TimeColumn
 
 
 @dataclass(frozen=True)
@@ -79,6 +105,8 @@ class Feature:
     """What the codes 0, 1, … stand for; None for a number."""
     pooled: bool = False
     """Whether the code `RARE` occurs."""
+    unit: str | None = None
+    is_time_of_day: bool = False
 
 
 def features_of(columns: Sequence[Column]) -> tuple[Feature, ...]:
@@ -87,7 +115,9 @@ def features_of(columns: Sequence[Column]) -> tuple[Feature, ...]:
     for place, column in enumerate(columns):
         match column:
             case NumberColumn():
-                features.append(Feature(place, column.name, offset=column.offset))
+                features.append(Feature(place, column.name, offset=column.offset, unit=column.unit))
+            case TimeColumn():
+                features.append(Feature(place, column.name, is_time_of_day=True))
             case CategoryColumn():
                 features.append(
                     Feature(place, column.name, categories=column.categories, pooled=bool(column.rare))

@@ -8,11 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from glasswood.columns.amounts import split_amount
 from glasswood.columns.cells import LONGEST_NUMBER, CellStyle, from_arrow, number_pattern, thousands_marks
-from glasswood.columns.decoders import DateDecoder, Decoder, NumberDecoder
+from glasswood.columns.decoders import DateDecoder, Decoder, NumberDecoder, TimeDecoder
+from glasswood.columns.notation import TWO_WAYS, Notation
 
 _ISO_DATE = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?$"
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
+_MOST_FORMS = 8
+"""Ways of writing the sign and the unit that one column's kernels try."""
 _PROBE = 64
 """Cells tried first: a cast that fails words an error for every bad cell, which is slow."""
 
@@ -77,10 +81,12 @@ def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.
         if is_number(cells.type):
             return decoder.without_markers(_floats(cells))
         if is_text(cells.type):
-            values = decoder.without_markers(_common_numbers(cells, style))
+            values = decoder.without_markers(_text_numbers(cells, decoder, decoder.notation(style)))
+    elif isinstance(decoder, TimeDecoder) and pa.types.is_time(cells.type):
+        return _floats(cells.cast(pa.time64("us"), safe=False).view(pa.int64())) / 3600e6
     elif isinstance(decoder, DateDecoder):
         if is_moment(cells.type):
-            return _moments(cells)
+            return _moments(cells, decoder.time_zone)
         if is_text(cells.type):
             values = _iso_dates(cells, decoder)
     if values is None:
@@ -116,10 +122,55 @@ def plain_floats(texts: pa.Array) -> NDArray[np.float64] | None:
         return None
 
 
-def _common_numbers(cells: pa.Array, style: CellStyle) -> NDArray[np.float64]:
+def _text_numbers(cells: pa.Array, decoder: NumberDecoder, notation: Notation) -> NDArray[np.float64]:
     """The numbers in text cells, and NaN where a closer look is needed."""
+    values = np.full(len(cells), np.nan)
     if (pc.max(pc.binary_length(cells)).as_py() or 0) > LONGEST_NUMBER:
-        return np.full(len(cells), np.nan)
+        return values
+    if decoder.unit is None:
+        return _bare_numbers(cells, notation)
+    # A column writes its sign and unit in few ways. Each is read once, from an example, and then cut off.
+    cells = pc.ascii_trim_whitespace(cells).cast(pa.large_binary())
+    left = np.flatnonzero(_mask(pc.match_substring_regex(cells, "[0-9]")))
+    for _ in range(_MOST_FORMS):
+        if not len(left):
+            break
+        some = cells.take(left)
+        alike = np.zeros(len(left), bool)
+        example = split_amount(some[len(left) // 2].as_py().decode())
+        if example and decoder.takes(example.unit):
+            before, after = example.before.encode(), example.after.encode()
+            digits = pc.binary_slice(some, len(before), -len(after) or LONGEST_NUMBER)
+            alike = _mask(pc.starts_with(some, before)) & _mask(pc.ends_with(some, after))
+            alike &= _mask(pc.match_substring_regex(digits, "^[0-9](.*[0-9])?$"))
+            numbers = _bare_numbers(digits.filter(alike).cast(pa.large_string()), notation)
+            values[left[alike]] = example.sign * numbers
+        alike[len(left) // 2] = True
+        left = left[~alike]
+    return values
+
+
+def _mask(truths: pa.Array) -> NDArray[np.bool_]:
+    return truths.fill_null(False).to_numpy(zero_copy_only=False, writable=True)
+
+
+def _bare_numbers(cells: pa.Array, notation: Notation) -> NDArray[np.float64]:
+    if not notation.others and len(notation.trusted) == 1:
+        return _numbers_in_style(cells, notation.trusted[0])
+    values, cells = np.full(len(cells), np.nan), pc.ascii_trim_whitespace(cells)
+    left = np.arange(len(cells))
+    for place, style in enumerate(notation.trusted + notation.others):
+        if place == bool(notation.trusted):
+            # Only the first style may decide what 1,234 means; the decoder settles the rest.
+            left = left[~_mask(pc.match_substring_regex(cells.take(left), TWO_WAYS))]
+        values[left] = _numbers_in_style(cells.take(left), style)
+        left = left[np.isnan(values[left])]
+        if not len(left):
+            break
+    return values
+
+
+def _numbers_in_style(cells: pa.Array, style: CellStyle) -> NDArray[np.float64]:
     if style.decimal == "." and not style.thousands and (numbers := plain_floats(cells)) is not None:
         return numbers
     cells = pc.ascii_trim_whitespace(cells)
@@ -140,9 +191,11 @@ def _replacements(style: CellStyle) -> Iterator[tuple[str, str]]:
         yield style.decimal, "."
 
 
-def _moments(cells: pa.Array) -> NDArray[np.float64]:
+def _moments(cells: pa.Array, time_zone: str | None = None) -> NDArray[np.float64]:
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.date64()).cast(pa.timestamp("ms"))
+    elif cells.type.tz and time_zone:
+        cells = pc.local_timestamp(cells.cast(pa.timestamp(cells.type.unit, time_zone)))
     ticks = cells.view(pa.int64())
     if cells.type.unit != "ns":
         return _floats(ticks) * _MICROSECONDS[cells.type.unit]

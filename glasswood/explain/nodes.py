@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from glasswood.columns.kinds import RARE, DateField
+from glasswood.columns.wording import in_own_units
 from glasswood.errors import InputError, quoted
-from glasswood.explain.warnings import in_own_units
 from glasswood.model.profiles import Trait
 from glasswood.store.stored import StoredModel
 

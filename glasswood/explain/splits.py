@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasswood.columns.kinds import DateField, Feature
+from glasswood.columns.wording import cut_text
 from glasswood.model.nodes import Nodes, Sums
 from glasswood.model.terms import Term
 from glasswood.store.trees.writer import term_entry
@@ -67,6 +68,7 @@ class RawUnits:
 
     def __init__(self, terms: Sequence[Term], features: Sequence[Feature]) -> None:
         self._entries = [term_entry(term, features[term.feature]) for term in terms]
+        self._features = [features[term.feature] for term in terms]
         self._names = [features[term.feature].name for term in terms]
 
     def _shift(self, term: int) -> float:
@@ -154,5 +156,5 @@ class RawUnits:
             # Alone, a number is compared as the user wrote it.
             cut = threshold - shifts
             cut = math.copysign(math.expm1(min(abs(cut), 700)), cut) if entry.kind == "log" else cut
-            formula, bound = self._names[terms[0]], f"{float(f'{cut:.6g}') + entry.offset:.15g}"
+            formula, bound = self._names[terms[0]], cut_text(self._features[terms[0]], cut)
         return f"{formula} {signs[0]} {bound}", f"{formula} {signs[1]} {bound}"

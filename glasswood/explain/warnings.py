@@ -7,6 +7,7 @@ import numpy as np
 
 from glasswood.columns.coded import Coded
 from glasswood.columns.kinds import Feature
+from glasswood.columns.wording import in_own_units
 from glasswood.errors import quoted
 from glasswood.model.profiles import Profiles, usual_range
 
@@ -51,11 +52,3 @@ class Warner:
         shown = quoted(cell if isinstance(cell, str | int | float) else str(cell))
         message = f"column {quoted(name)}: {shown} is far outside the training range, {least} to {greatest}"
         return CellWarning("out_of_range", name, message)
-
-
-def in_own_units(feature: Feature, value: float, digits: int = 6) -> str:
-    """A coded number as the user would write it."""
-    if feature.field == "days":
-        return str(np.datetime64(int(np.clip(np.floor(value + feature.offset), -1e9, 1e9)), "D"))
-    rounded = float(f"{value:.{digits}g}") + feature.offset
-    return f"{rounded:.15g}"

@@ -1,13 +1,16 @@
 """What the readers of all formats share."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from glasswood.columns.cells import PLAIN, CellStyle
-from glasswood.columns.kinds import CategoryColumn, Column
+from glasswood.columns.kinds import CategoryColumn, Column, NumberColumn
+from glasswood.columns.notation import reads_two_ways
 from glasswood.errors import InputError
 from glasswood.tables.options import LONGEST_ROW, MOST_COLUMNS, ReadOptions
 
@@ -57,6 +60,18 @@ class Reading:
         """The expected names, and the categories of those columns."""
         categories = (c.categories + c.rare for c in self.expected if isinstance(c, CategoryColumn))
         return set(self.expected_names).union(*categories)
+
+    @cached_property
+    def _points_part_thousands(self) -> bool:
+        return any(isinstance(column, NumberColumn) and column.thousands == "." for column in self.expected)
+
+    def number_text(self, plain: str) -> str:
+        """A number that its file holds as a number, as text that will be read back as the same."""
+        if self.options.stated_decimal == ",":
+            return plain.replace(".", ",")
+        if self._points_part_thousands and reads_two_ways(plain):
+            return re.sub(r"\.\d+", r"\g<0>0", plain)
+        return plain
 
     def note(self, text: str, *overrides: str) -> None:
         """Tell what was detected, and which options would say otherwise."""

@@ -30,7 +30,7 @@ def code_body(
     options = replace(options, keep_empty_rows=True, totals_row=bool(options.totals_row))
     with open_table(body, options, coder.columns, most_bytes=most_bytes) as table:
         check_columns(table, coder, None, allow_absent=allow_absent)
-        return code_batch(table.read_all(most_rows=most_rows), coder, allow_absent=allow_absent)
+        return code_batch(table.read_all(most_rows=most_rows, by_cell=True), coder, allow_absent=allow_absent)
 
 
 def check_columns(table: Table, coder: Coder, target: str | None, *, allow_absent: bool) -> None:

@@ -120,7 +120,6 @@ class _Columns:
         self._reading = reading
         self._places: dict[str, int] = {}
         self._by_folded: dict[str, int] = {}
-        self._decimal = reading.options.stated_decimal
 
     def batches(self, values: Iterator[tuple[Any, int]]) -> Iterator[Batch]:
         rows: list[list[str | None]] = []
@@ -181,7 +180,7 @@ class _Columns:
 
     def _text(self, cell: Any) -> str:
         if type(cell) is _Number:
-            return cell if self._decimal == "." else cell.replace(".", self._decimal)
+            return self._reading.number_text(cell)
         return _encodable(cell) if isinstance(cell, str) else _as_json(cell)
 
 

@@ -1,15 +1,18 @@
 """A file read for a model that exists already: with its columns, its target and its classes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from glasswood.columns.amounts import tally_amounts
 from glasswood.columns.binding import find_column
 from glasswood.columns.cells import Missing, from_arrow, spelling
 from glasswood.columns.coder import Coder, decode_cells
 from glasswood.columns.decoders import Decoder, NumberDecoder, category_decoder
 from glasswood.columns.kinds import UNSEEN, Column, Label, NumberColumn
+from glasswood.columns.vectors import is_text
 from glasswood.errors import InputError, quoted
 from glasswood.store.manifest import Manifest
 from glasswood.tables.batch import Batch
@@ -56,6 +59,8 @@ def read_labelled(
         for batch in table.batches([*coder.names, target, weight or target]):
             try:
                 batch.raise_first()
+                if not classes and not start:
+                    decoder = _value_decoder(batch, target, markers)
                 targets = _targets(batch, target, classes, decoder, start)
                 has_label = ~np.isnan(targets)
                 coded = coder.code(batch.cells, allow_absent=allow_absent, style=batch.style)
@@ -124,6 +129,19 @@ def read_weights(
             f"got {quoted(from_arrow(cells[bad[0]]))}"
         )
     return weights
+
+
+def _value_decoder(batch: Batch, name: str, markers: Missing) -> Decoder:
+    """For a regression's labels, which may be amounts in the one unit that most of these rows have."""
+    cells = batch.cells.column(find_column(name, batch.cells.column_names, "the labels"))
+    plain = NumberDecoder(markers)
+    if not is_text(cells.type) or not np.isinf(decode_cells(plain, cells, batch.style)).any():
+        return plain
+    amounts = tally_amounts(Counter(text.strip() for text in cells.drop_null().to_pylist()))
+    styles = amounts.styles(batch.style)
+    if len(styles) != 1 or amounts.units[amounts.unit] < amounts.units[""]:
+        return plain
+    return NumberDecoder(markers, amounts.column(name, styles[0]))
 
 
 def _targets(batch: Batch, name: str, classes: Sequence[Label], decoder: Decoder, start: int) -> np.ndarray:

@@ -26,7 +26,7 @@ def open_workbook(stream: ByteStream, reading: Reading) -> Content:
         if isinstance(cell, str):
             return cell
         spelled = spelling(native(cell)) or ""
-        return spelled.replace(".", options.stated_decimal) if isinstance(cell, float) else spelled
+        return reading.number_text(spelled) if isinstance(cell, float) else spelled
 
     cells = _sheet(file, reading).to_python(skip_empty_area=options.skip_lines is None)
     rows = ([text(cell) for cell in row] for row in islice(cells, options.skip_lines or 0, None))

@@ -1,4 +1,7 @@
-"""How a file writes its numbers and dates, judged from its cells. What they leave open is an error."""
+"""How a file writes its numbers and dates, judged from its cells.
+
+What they leave open is read as in training. If the model remembers nothing, it is an error.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,16 +10,15 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glasswood.columns.amounts import split_amount
 from glasswood.columns.cells import PLAIN, CellStyle, DateOrder, exact_number, folded
 from glasswood.columns.dates import needs_order
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn
+from glasswood.columns.notation import STYLES
 from glasswood.columns.vectors import as_arrow, is_text, plain_floats
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Batch, Reading
 
-_STYLES = [
-    CellStyle(decimal, mark) for mark in (None, ",", ".", " ", "'") for decimal in ".," if decimal != mark
-]
 _MARKED_NUMBER = "^[-+−]?[0-9]*([.,'’ \u00a0\u202f\u2009][0-9]+)+([eE][-+]?[0-9]+)?$"
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/](?:\d{4}|\d\d)(?:[ T,]|$)"
 _MARK_NAMES = {",": "commas", ".": "points", " ": "spaces", "'": "apostrophes"}
@@ -29,12 +31,25 @@ def find_style(cells: pa.Table, reading: Reading, separator: str | None) -> Cell
     return replace(numbers, date_order=reading.options.date_order or _date_order(dates, reading))
 
 
+def stated_style(reading: Reading, separator: str | None) -> CellStyle:
+    """A style that no cell has a say in, so that no row changes how another is read."""
+    options = reading.options
+    if options.decimal or options.thousands in (".", ","):
+        decimal = options.stated_decimal
+        thousands = options.thousands or ("," if decimal == "." else ".")
+        return CellStyle(decimal, thousands, options.date_order, by_cell=True)
+    by_cell = separator is not None or options.thousands is not None
+    return CellStyle(".", None, options.date_order, "unknown" if separator == ";" else "assumed", by_cell)
+
+
 def styled(batches: Iterable[Batch], reading: Reading, separator: str | None) -> Iterator[Batch]:
     """One file's batches, in the style of the first.
 
-    After semicolons the marks stay open until a number has one, or a late 1.234 would be read unasked.
+    After semicolons, or for a model that remembers marks, they stay open until a number has one.
+    Otherwise a late 1.234 would be read unasked.
     """
-    style, is_open = None, separator == ";"
+    remembers = any(isinstance(column, NumberColumn) and column.decimal for column in reading.expected)
+    style, is_open = None, separator == ";" or remembers
     for batch in batches:
         settles = is_open and _has_marks(batch.cells, reading)
         if style is None:
@@ -54,14 +69,28 @@ def _find_marks(cells: pa.Table, reading: Reading, separator: str | None) -> Cel
     options = reading.options
     styles = [
         style
-        for style in _STYLES
+        for style in STYLES
         if options.decimal in (None, style.decimal) and options.thousands in (None, style.thousands)
     ]
+    is_stated = len(styles) < len(STYLES)
     if separator is None or len(styles) == 1:
-        return styles[0]
-    style = _number_style(
-        list(_text_columns(cells, reading.expected, NumberColumn)), styles, reading, separator
-    )
+        return styles[0] if is_stated else PLAIN
+    columns = list(_text_columns(cells, reading.expected, NumberColumn))
+    trained = {folded(c.name): c for c in reading.expected if isinstance(c, NumberColumn)}
+    could_be_plain = not is_stated and separator != ";" and not any(c.decimal for c in trained.values())
+    if could_be_plain and all(plain_floats(column) is not None for _, column in columns):
+        return PLAIN
+    examples = {
+        name: texts
+        for name, column in columns
+        if (texts := _marked_numbers(column, trained.get(folded(name))))
+    }
+    unsettled = replace(PLAIN, basis="unknown") if separator == ";" else PLAIN
+    if not is_stated and all(
+        _is_as_trained(texts, trained.get(folded(name)), separator) for name, texts in examples.items()
+    ):
+        return unsettled
+    style = _number_style(examples, styles, reading, separator)
     if style.decimal == "," and not options.decimal:
         reading.note("decimal commas", "decimal")
     if style.thousands and not options.thousands:
@@ -79,9 +108,20 @@ def _text_columns(
             yield name, as_arrow(column)
 
 
-def _marked_numbers(column: pa.Array) -> list[str]:
+def _is_as_trained(texts: list[str], column: NumberColumn | None, separator: str) -> bool:
+    if column is not None and column.decimal:
+        return all(
+            exact_number(text, CellStyle(column.decimal, column.thousands)) is not None for text in texts
+        )
+    return separator != ";" and all(exact_number(text) is not None for text in texts)
+
+
+def _marked_numbers(column: pa.Array, trained: NumberColumn | None) -> list[str]:
     """One example of each way in which the column puts marks among digits, if it is mostly numbers."""
     values = pc.utf8_trim_whitespace(column.unique())
+    if trained is not None and trained.unit is not None:
+        amounts = filter(None, map(split_amount, values.drop_null()[:5000].to_pylist()))
+        values = pa.array([amount.digits for amount in amounts], pa.string())
     marked = values.filter(pc.match_substring_regex(values, _MARKED_NUMBER))
     if not len(marked):
         return []
@@ -94,16 +134,9 @@ def _marked_numbers(column: pa.Array) -> list[str]:
 
 
 def _number_style(
-    columns: list[tuple[str, pa.Array]], styles: list[CellStyle], reading: Reading, separator: str
+    examples: dict[str, list[str]], styles: list[CellStyle], reading: Reading, separator: str
 ) -> CellStyle:
     """The style that reads the most columns, and of those the plainest."""
-    if (
-        styles[0] == PLAIN
-        and separator != ";"
-        and all(plain_floats(column) is not None for _, column in columns)
-    ):
-        return PLAIN
-    examples = {name: texts for name, column in columns if (texts := _marked_numbers(column))}
 
     def merit(style: CellStyle) -> float:
         read = ([exact_number(text, style) is not None for text in texts] for texts in examples.values())
@@ -112,7 +145,7 @@ def _number_style(
     merits = [merit(style) for style in styles]
     best, *rivals = (style for style, value in zip(styles, merits, strict=True) if value == max(merits))
     # 1.234 is taken at its word, except after semicolons, which are the sign of a decimal-comma country.
-    if best == PLAIN and separator != ";":
+    if best == STYLES[0] and separator != ";":
         return best
     for rival in rivals:
         for name, texts in examples.items():
@@ -130,7 +163,8 @@ def _number_style(
 
 def _date_order(columns: Iterator[tuple[str, pa.Array]], reading: Reading) -> DateOrder | None:
     orders: set[DateOrder] = set()
-    doubtful = None
+    ambiguous = None
+    remembering = {folded(c.name) for c in reading.expected if isinstance(c, DateColumn) and c.date_order}
     for name, column in columns:
         values = pc.utf8_trim_whitespace(column.unique()).drop_null()
         dates = values.filter(pc.match_substring_regex(values, _DAY_AND_MONTH))
@@ -143,15 +177,16 @@ def _date_order(columns: Iterator[tuple[str, pa.Array]], reading: Reading) -> Da
         if ((second > 12) & (second <= 31) & (first <= 12)).any():
             orders.add("mdy")
         either = dates.filter(pa.array((first != second) & (first <= 12) & (second <= 12)))[:20].to_pylist()
-        doubtful = doubtful or next(((name, text) for text in either if needs_order(text)), None)
+        if ambiguous is None and folded(name) not in remembering:
+            ambiguous = next(((name, text) for text in either if needs_order(text)), None)
         if re.match(r"\d+\D\d+\D\d\d(\D|$)", dates[0].as_py()):
             reading.note("two-digit years are read as 1969 to 2068")
     if len(orders) == 1:
         (order,) = orders
         reading.note(f"dates have the {'day' if order == 'dmy' else 'month'} first", "date_order")
         return order
-    if doubtful:
-        name, text = doubtful
+    if ambiguous:
+        name, text = ambiguous
         raise InputError(
             f"column {quoted(name)} of {reading.name} has the date {quoted(text)}, whose day and month could "
             f"be either way round; give {reading.options.named('date_order', 'dmy')} or mdy",

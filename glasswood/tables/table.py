@@ -25,7 +25,7 @@ from glasswood.tables.json_rows import is_json, open_json
 from glasswood.tables.options import ReadOptions
 from glasswood.tables.sheets import open_workbook
 from glasswood.tables.sources import ByteStream, InputFile, Source, list_files, shown
-from glasswood.tables.styles import find_style, styled
+from glasswood.tables.styles import find_style, stated_style, styled
 from glasswood.tables.tidy import tidied
 
 _BINARY_FORMATS = {
@@ -73,7 +73,8 @@ class Table:
             self.notes.append(f"{len(parts):,} files")
         self._open(parts[0])
         self.names = list(dict.fromkeys([*self._content.names, *parts[0].keys]))
-        self.typed = self._content.typed
+        self.typed = frozenset(self._content.names if self._content.typed else ())
+        """The columns that have a type of their own. In the others every cell is text."""
         self.has_header = self._content.has_header or options.columns is not None
 
     def __enter__(self) -> Self:
@@ -97,8 +98,10 @@ class Table:
         for part_reading, batches in self._by_part(needed):
             yield from styled(batches, part_reading, self._content.separator)
 
-    def read_all(self, leave_out: Collection[str] = (), most_rows: int | None = None) -> Batch:
-        """All rows as one batch, whose style is judged from all of them."""
+    def read_all(
+        self, leave_out: Collection[str] = (), most_rows: int | None = None, *, by_cell: bool = False
+    ) -> Batch:
+        """All rows as one batch, whose style is judged from all of them, or with `by_cell` from none."""
         tables, faults, rows = [], {}, 0
         for _, batches in self._by_part(None):
             for batch in batches:
@@ -110,6 +113,8 @@ class Table:
                         f"has more than the limit of {most_rows:,} rows", "too_many_rows"
                     )
         cells = _joined(tables) if tables else text_table([n for n in self.names if n not in leave_out], [])
+        if by_cell:
+            return Batch(cells, faults, stated_style(self._reading, self._content.separator))
         return Batch(cells, faults, find_style(cells, self._reading, self._content.separator))
 
     def _by_part(self, needed: Collection[str] | None) -> Iterator[tuple[Reading, Iterator[Batch]]]:

@@ -106,12 +106,13 @@ class ModelList(Shape):
 
 class Column(BaseModel):
     name: str
-    kind: Literal["number", "category", "boolean", "date"]
+    kind: Literal["number", "category", "boolean", "date", "time"]
     missing: float
     typical: Label | None
     categories: list[str | bool] = []
     min: float | str | None = None
     max: float | str | None = None
+    unit: str | None = None
 
 
 class Part(BaseModel):

@@ -1,7 +1,7 @@
 """From a file to the coded rows that `train` fits, with every choice made on the way put into words."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -85,8 +85,8 @@ def read_dataset(source: Source, options: ReadOptions, choices: Choices) -> Data
     missing = tuple(choices.na) or DEFAULT_MISSING
     try:
         batch.raise_first()
-        dataset = _Builder(batch, roles, Missing(missing)).build(
-            table.name, missing, choices.task, table.typed
+        dataset = _Builder(batch, roles, Missing(missing), table.typed).build(
+            table.name, missing, choices.task
         )
     except InputError as error:
         raise InputError(f"{table.name}: {error}", error.details) from None
@@ -131,7 +131,8 @@ class _Roles:
 
 
 class _Builder:
-    def __init__(self, batch: Batch, roles: _Roles, markers: Missing) -> None:
+    def __init__(self, batch: Batch, roles: _Roles, markers: Missing, typed: Collection[str]) -> None:
+        self._typed = typed
         self._batch, self._roles, self._markers = batch, roles, markers
         self._summary: list[Line] = []
         self._warnings: list[str] = []
@@ -143,10 +144,10 @@ class _Builder:
         self._row_numbers = np.flatnonzero(self._labelled)
         self._cells = batch.cells if self._labelled.all() else batch.cells.filter(pa.array(self._labelled))
 
-    def build(self, name: str, missing: tuple[str, ...], task: Task | None, typed: bool) -> Dataset:
+    def build(self, name: str, missing: tuple[str, ...], task: Task | None) -> Dataset:
         roles = self._roles
         labels = self._survey(roles.target)
-        target = read_target(labels, task, typed=typed)
+        target = read_target(labels, task, typed=roles.target in self._typed)
         self._summary.append(Line(roles.target, "target"))
         self._warnings += labels.spelling_remarks() if target.classes else coarseness_warnings(target.targets)
         columns = tuple(
@@ -156,7 +157,8 @@ class _Builder:
             why = "; ".join(f"{quoted(line.column)} is {line.values}" for line in self._summary[1:6])
             raise InputError(f"no column is left to learn from ({why or 'the target is the only one'})")
 
-        coded = Coder(columns, missing).code(self._cells, style=self._batch.style)
+        # By what the columns remember, so that these rows are read as they will be when they are scored.
+        coded = Coder(columns, missing).code(self._cells, style=replace(self._batch.style, basis="assumed"))
         if coded.has_problems:
             bad = coded.problems[0]
             raise InputError(f"row {self._row_numbers[bad.row]} (from 0), {bad.message}")
@@ -181,7 +183,14 @@ class _Builder:
         )
 
     def _survey(self, name: str) -> Survey:
-        return Survey(name, self._cells[name], self._markers, self._batch.style, self._row_numbers)
+        return Survey(
+            name,
+            self._cells[name],
+            self._markers,
+            self._batch.style,
+            self._row_numbers,
+            typed=name in self._typed,
+        )
 
     def _column(self, name: str) -> Column | None:
         """The column as the model will read it, or None if it is left out."""
@@ -192,17 +201,19 @@ class _Builder:
             self._summary.append(Line(name, role, values="not a feature"))
             return None
         if kind is None:
-            reason, doubt = screening.plain_reason_to_drop(survey), None
+            reason = screening.plain_reason_to_drop(survey)
             if reason is None:
-                kind, doubt = survey.kind()
+                kind, warning = survey.kind()
                 reason = screening.reason_to_drop(survey, kind)
+                self._warnings += filter(None, [warning])
             if reason or kind is None:
                 keep = f" ({_KEEPING_FLAGS[kind]} keeps it)" if kind in _KEEPING_FLAGS else ""
                 self._summary.append(Line(name, "dropped", values=f"{reason}{keep}"))
                 return None
             if kind == "number" and name.lower().endswith("id") and screening.has_id_name(name):
-                doubt = f"column {quoted(name)} is named like an id but read as a number; see --categorical"
-            self._warnings += filter(None, [doubt])
+                self._warnings.append(
+                    f"column {quoted(name)} is named like an id but read as a number; see --categorical"
+                )
         column = make_column(survey, kind)
         if kind == "category":
             self._warnings += survey.spelling_remarks()
@@ -223,7 +234,7 @@ class _Builder:
             return None
         survey = self._survey(self._roles.time)
         kind = self._roles.kinds.get(survey.name) or survey.kind()[0]
-        times = survey.moments if kind == "date" else survey.numbers
+        times = survey.moments if kind == "date" else survey.hours if kind == "time" else survey.numbers
         if len(bad := np.flatnonzero(~np.isfinite(times))):
             raise InputError(
                 f"--time needs a date or a number in every row, but row {self._row_numbers[bad[0]]} "

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from glasswood.columns.cells import PLAIN, Missing, exact_number
@@ -18,10 +19,11 @@ from glasswood.columns.kinds import (
     Column,
     DateColumn,
     DateField,
-    NumberColumn,
+    TimeColumn,
 )
 from glasswood.errors import InputError, quoted
-from training.columns.survey import IN_PYTHON, Kind, Survey
+from training.columns.advice import IN_PYTHON
+from training.columns.survey import Kind, Survey
 
 MOST_CATEGORIES = 128
 """Per column. The others are pooled as rare."""
@@ -46,10 +48,10 @@ def infer_columns(data: Any) -> tuple[Column, ...]:
     markers = Missing(DEFAULT_MISSING)
     columns = []
     for place, name in enumerate(names):
-        survey = Survey(name, frame.column(place), markers, PLAIN, advice=IN_PYTHON)
-        kind, doubt = survey.kind()
-        if doubt:
-            warnings.warn(doubt, stacklevel=2)
+        survey = Survey(name, frame.column(place), markers, PLAIN, advice=IN_PYTHON, typed=True)
+        kind, warning = survey.kind()
+        if warning:
+            warnings.warn(warning, stacklevel=2)
         columns.append(make_column(survey, kind))
     return tuple(columns)
 
@@ -66,11 +68,14 @@ def _refuse_twins(names: Sequence[str]) -> None:
 def make_column(survey: Survey, kind: Kind) -> Column:
     match kind:
         case "number":
-            return NumberColumn(survey.name, _offset(survey.numbers))
+            return replace(survey.number_column, offset=_offset(survey.numbers))
+        case "time":
+            return TimeColumn(survey.name)
         case "boolean":
             return BooleanColumn(survey.name)
         case "date":
-            return _date_column(survey.name, survey.moments)
+            column = _date_column(survey.name, survey.moments)
+            return replace(column, date_order=survey.date_order, time_zone=survey.time_zone)
     return _category_column(survey.name, survey.merged_counts)
 
 

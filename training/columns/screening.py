@@ -39,9 +39,11 @@ def plain_reason_to_drop(survey: Survey) -> str | None:
 
 def reason_to_drop(survey: Survey, kind: Kind) -> str | None:
     if kind == "number":
-        return "an id" if _is_numeric_id(survey) else None
+        return "an id" if survey.units.column is None and _is_numeric_id(survey) else None
     if kind != "category":
         return None
+    if survey.declared is None and survey.units.are_mixed and len(survey.counts) > 2 * _FEWEST_ROWS:
+        return "in mixed units"
     counts = survey.counts
     different, rows = len(counts), counts.total()
     words = sum(text.count(" ") + 1 for text in counts) / different

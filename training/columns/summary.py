@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, NumberColumn
+from glasswood.columns.amounts import with_unit
+from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, NumberColumn, TimeColumn
+from glasswood.columns.wording import clock_text
 from training.columns.survey import Survey
 
 _NAMED_CATEGORIES = 3
@@ -25,22 +27,28 @@ def feature_line(column: Column, kind: str, survey: Survey) -> Line:
     return Line(column.name, kind, f"{blank:,}" if blank else "", _values(column, survey))
 
 
-def span(numbers: np.ndarray) -> str:
+def span(numbers: np.ndarray, unit: str | None = None) -> str:
     """Six digits, or all those of a longer whole part."""
     ends = (f"{end:.0f}" if 1e5 <= abs(end) < 1e15 else f"{end:g}" for end in (numbers.min(), numbers.max()))
-    return " to ".join(ends)
+    return " to ".join(with_unit(end, unit) for end in ends)
 
 
 def _values(column: Column, survey: Survey) -> str:
     match column:
         case NumberColumn():
             known = survey.numbers[np.isfinite(survey.numbers)]
-            return span(known) if len(known) else ""
+            return span(known, column.unit) if len(known) else ""
+        case TimeColumn():
+            known = survey.hours[np.isfinite(survey.hours)]
+            return (
+                f"times of day, {clock_text(known.min())} to {clock_text(known.max())}" if len(known) else ""
+            )
         case DateColumn():
             known = survey.moments[np.isfinite(survey.moments)]
             days = known.astype("datetime64[us]").astype("datetime64[D]")
             fields = ", ".join(_FIELD_WORDS.get(field, field) for field in column.fields)
-            return f"{days.min()} to {days.max()}, as {fields}" if len(days) else ""
+            zone = f" in the time zone {column.time_zone}" if column.time_zone else ""
+            return f"{days.min()} to {days.max()}{zone}, as {fields}" if len(days) else ""
         case CategoryColumn():
             counts = survey.merged_counts
             names = [_cut(name) for name, _ in counts.most_common(_NAMED_CATEGORIES)]

@@ -2,60 +2,40 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import islice
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from glasswood.columns.cells import CellStyle, Missing, exact_number, loose_category, native, spelling
+from glasswood.columns.cells import (
+    CellStyle,
+    DateOrder,
+    Missing,
+    exact_number,
+    loose_category,
+    native,
+    spelling,
+)
 from glasswood.columns.coder import decode_cells
-from glasswood.columns.dates import needs_order, parse_date
-from glasswood.columns.decoders import DateDecoder, NumberDecoder
+from glasswood.columns.dates import has_order, needs_order, parse_date, parse_time, zone_named
+from glasswood.columns.decoders import DateDecoder, NumberDecoder, TimeDecoder
 from glasswood.columns.frames import Cells
+from glasswood.columns.kinds import NumberColumn
 from glasswood.errors import InputError, quoted
+from training.columns.advice import BY_FLAGS, Advice
+from training.columns.units import FEW_NUMBERS, Units, find_units
 
-Kind = Literal["number", "category", "boolean", "date"]
-
-FEW_NUMBERS = 10
-"""Up to this many different numbers beside words, as in `1`, `2`, `3+`, make a category."""
+Kind = Literal["number", "category", "boolean", "date", "time"]
 
 _FEW_WORDS = 3
 _MOSTLY = 0.9
 _SLIP = 0.1
 _SAMPLE = 200
 _PADDED_CODE = re.compile("0[0-9]{2,}")
-_AMOUNT = re.compile(r"[-+(]?(?:[$€£¥₹] ?-?\d[\d.,' ]*|\d[\d.,'\s]*[$€£¥₹%-]|\d+[.,]\d[\d.,]*)\)?")
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?(\D{1,10})")
-
-
-class Advice(NamedTuple):
-    """How to mend a column whose kind is in doubt. The command has flags for that, and Python has not."""
-
-    date_order: str
-    amounts: str
-    missing: str
-    categories: str
-
-
-BY_FLAGS = Advice(
-    date_order="give --date-order dmy or mdy",
-    amounts="remove any unit, give --decimal or --thousands",
-    missing="name it with --na",
-    categories="make the column --categorical",
-)
-IN_PYTHON = Advice(
-    date_order="give the column a date type",
-    amounts="convert them to numbers",
-    missing="replace it with None",
-    categories="give the column a categorical type",
-)
-
-
-def _are_amounts(words: list[str]) -> bool:
-    """Whether all are numbers with a currency sign or foreign marks, or all have one and the same unit."""
-    units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, words)}
-    return all(map(_AMOUNT.fullmatch, words)) or (len(units) == 1 and None not in units)
+_MARKED_NUMBER = re.compile(r"[-+]?\d+[.,][\d.,]+")
 
 
 class Survey:
@@ -67,20 +47,93 @@ class Survey:
         style: CellStyle,
         rows: NDArray[np.intp] | None = None,
         advice: Advice = BY_FLAGS,
+        *,
+        typed: bool = False,
     ) -> None:
-        """`rows` are the cells' places in their file, for messages, if some rows were left out."""
+        """`rows` are the cells' places in their file, for messages, if some rows were left out.
+
+        `typed`: whether the source has types, so that digits in a column of strings are meant as text.
+        """
         self.name, self.cells, self.missing, self.style = name, cells, missing, style
-        self._rows, self._advice = rows, advice
+        self._rows, self._advice, self._typed = rows, advice, typed
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
-        """NaN where missing, and infinite where not a number."""
+        """NaN where missing, and infinite where neither a number nor an amount in the column's unit."""
+        if self.units.column is None:
+            return self._bare_numbers
+        return decode_cells(NumberDecoder(self.missing, self.units.column), self.cells, self._amount_style)
+
+    @property
+    def _amount_style(self) -> CellStyle:
+        """Amounts keep the marks that `find_units` found, which took the file's into account."""
+        return replace(self.style, basis="assumed")
+
+    @cached_property
+    def _bare_numbers(self) -> NDArray[np.float64]:
         return decode_cells(NumberDecoder(self.missing), self.cells, self.style)
+
+    @cached_property
+    def _all_bare_numbers(self) -> bool:
+        first = decode_cells(NumberDecoder(self.missing), self.cells[:_SAMPLE], self.style)  # often enough
+        return not np.isinf(first).any() and not np.isinf(self._bare_numbers).any()
+
+    @cached_property
+    def units(self) -> Units:
+        if self.declared == "number" or self._all_bare_numbers:
+            return Units()
+        return find_units(self.name, self.counts, self.missing, self.style, self._advice)
+
+    @cached_property
+    def number_column(self) -> NumberColumn:
+        """With what the model must remember to read these numbers again. It has no offset yet."""
+        if self.units.column is not None:
+            return self.units.column
+        decimal, thousands = self.style.decimal, self.style.thousands
+        if self.declared == "number" or self.style.basis != "known":
+            return NumberColumn(self.name)
+        if thousands and not self.missing.numbers and not (np.abs(self.numbers) >= 1000).any():
+            thousands = None  # so that a later 1.234 is not taken for a thousand times the usual
+        return NumberColumn(self.name, 0.0, None, decimal, thousands)  # type: ignore[arg-type]
 
     @cached_property
     def moments(self) -> NDArray[np.float64]:
         """Microseconds since 1970; NaN where missing, and infinite where not a date."""
-        return decode_cells(DateDecoder(self.missing), self.cells, self.style)
+        return decode_cells(
+            DateDecoder(self.missing, self.date_order, self.time_zone), self.cells, self.style
+        )
+
+    @cached_property
+    def date_order(self) -> DateOrder | None:
+        """The file's, or else the one that this column's own dates show; None if they need none."""
+        if self.declared == "date":
+            return None
+        days = [day for day in {text.partition(" ")[0].rstrip(",") for text in self.counts} if has_order(day)]
+        if not days or self.style.date_order:
+            return self.style.date_order if days else None
+        orders: tuple[DateOrder, ...] = ("dmy", "mdy")
+        fitting = [order for order in orders if all(parse_date(day, order) for day in days)]
+        return fitting[0] if len(fitting) == 1 else None
+
+    @cached_property
+    def time_zone(self) -> str | None:
+        """That of the column's type, or the commonest offset in its text; None for UTC or none."""
+        if self.declared == "date":
+            name = getattr(getattr(self.cells, "type", None), "tz", None)
+            try:
+                return None if name == "UTC" or not zone_named(name) else name
+            except ValueError as error:
+                raise InputError(f"column {quoted(self.name)}: {error}") from None
+        texts = islice(self.counts, 0, None, len(self.counts) // (10 * _SAMPLE) + 1)
+        moments = filter(None, (parse_date(text, "dmy") or parse_date(text, "mdy") for text in texts))
+        offsets = Counter(f"{moment:%z}" for moment in moments if moment.tzinfo)
+        usual = max(sorted(offsets), key=offsets.__getitem__, default="+0000")
+        return None if usual == "+0000" else f"{usual[:3]}:{usual[3:5]}"
+
+    @cached_property
+    def hours(self) -> NDArray[np.float64]:
+        """Since midnight; NaN where missing, and infinite where not a time of day."""
+        return decode_cells(TimeDecoder(self.missing), self.cells, self.style)
 
     @cached_property
     def spelled(self) -> tuple[list[str | None], NDArray[np.intp]]:
@@ -154,19 +207,63 @@ class Survey:
 
         if pa.types.is_dictionary(self.cells.type):
             return "category"
+        if pa.types.is_time(self.cells.type):
+            return "time"
         return "number" if is_number(self.cells.type) else "date" if is_moment(self.cells.type) else None
 
     def kind(self) -> tuple[Kind, str | None]:
-        """The column's kind, and any doubt about it. Raises for numbers or dates among a few words."""
+        """The column's kind, and any warning about it. Raises for numbers or dates among a few words."""
         if self.declared:
             return self.declared, None
-        if not np.isinf(self.numbers).any():
-            return "category" if self._has_padded_codes() else "number", None
+        if self._is_coded_text():
+            return "category", None
+        if self._all_bare_numbers:
+            if self._has_padded_codes():
+                return "category", None
+            warning = f"column {quoted(self.name)} is text, but is read as numbers; if they are codes, "
+            return (
+                "number",
+                warning + self._advice.categories if self._is_typed_text and self.counts else None,
+            )
         if {text.casefold() for text in self.counts} <= {"true", "false"}:
             return "boolean", None
         if self._holds_dates():
             return "date", None
-        return "category", self._doubt_about_numbers()
+        if self._mostly_times():
+            return self._kind_of_times()
+        if self.units.column or self.units.warning:
+            return "number" if self.units.column else "category", self.units.warning
+        return "category", self._warning_about_numbers()
+
+    @property
+    def _is_typed_text(self) -> bool:
+        if not self._typed or isinstance(self.cells, list | np.ndarray):
+            return False
+
+        from glasswood.columns.vectors import is_text
+
+        return is_text(self.cells.type)
+
+    def _is_coded_text(self) -> bool:
+        """Whether the column's type says text, and most of its cells are bare digits and none a fraction."""
+        if not self._is_typed_text or sum(map(str.isdecimal, self.counts)) <= len(self.counts) / 2:
+            return False
+        known = self._bare_numbers[np.isfinite(self._bare_numbers)]
+        return bool((known == np.floor(known)).all())
+
+    def _mostly_times(self) -> bool:
+        sample = list(islice(self.counts, _SAMPLE))
+        return sum(parse_time(text) is not None for text in sample) > len(sample) / 2
+
+    def _kind_of_times(self) -> tuple[Kind, str | None]:
+        odd = np.flatnonzero(np.isinf(self.hours))
+        if not len(odd):
+            return "time", None
+        texts, places = self.spelled
+        return "category", (
+            f"column {quoted(self.name)} is not read as times of day because of "
+            f"{quoted(texts[places[odd[0]]])}; if that means missing, {self._advice.missing}"
+        )
 
     def _spell(self, cell: object) -> str | None:
         cell = native(cell)
@@ -203,7 +300,7 @@ class Survey:
             )
         raise self._strays("date", odd)
 
-    def _doubt_about_numbers(self) -> str | None:
+    def _warning_about_numbers(self) -> str | None:
         odd = np.flatnonzero(np.isinf(self.numbers))
         numbers = self.numbers[np.isfinite(self.numbers)]
         texts, places = self.spelled
@@ -211,10 +308,10 @@ class Survey:
         mostly = len(numbers) >= _MOSTLY * (len(numbers) + len(odd))
         if len(np.unique(numbers)) > FEW_NUMBERS and (mostly or len(words) <= _FEW_WORDS):
             raise self._strays("number", odd)
-        if len(words) > FEW_NUMBERS and _are_amounts(words[:_SAMPLE]):
+        if len(words) > FEW_NUMBERS and all(map(_MARKED_NUMBER.fullmatch, words[:_SAMPLE])):
             raise InputError(
                 f"column {quoted(self.name)} holds amounts such as {quoted(words[0])}, which are not plain "
-                f"numbers; {self._advice.amounts}, or {self._advice.categories}",
+                f"numbers; {self._advice.marks}, or {self._advice.categories}",
                 [{"code": "not_a_number", "row": int(odd[0]), "column": self.name}],
             )
         if not mostly:

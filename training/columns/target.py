@@ -86,6 +86,10 @@ def _task(survey: Survey) -> Task:
     kind, _ = survey.kind()
     if kind == "date":
         raise InputError(f"the target {quoted(survey.name)} holds dates; predict a number of days instead")
+    if kind == "time" and len(survey.counts) > FEW_GRADES:
+        raise InputError(
+            f"the target {quoted(survey.name)} holds times of day; predict a number of hours instead"
+        )
     if kind != "number":
         return "classification"
     values = np.unique(survey.numbers)

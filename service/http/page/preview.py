@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from glasswood.columns.binding import bind
-from glasswood.columns.cells import Missing, native, spelling
+from glasswood.columns.cells import CellStyle, Missing, native, spelling
 from glasswood.columns.coder import decode_cells
 from glasswood.columns.decoders import decoder_for
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn, features_of
@@ -85,7 +85,10 @@ def _rows(batch: Batch, model: Model) -> list[Row]:
 
 def _errors(batch: Batch, rows: list[list[str]], model: Model) -> dict[int, str]:
     """Also for a row that the form would read otherwise, such as a code `2.0` among decimal commas."""
-    in_file, in_form = code_batch(batch, model.coder, allow_absent=False), model.coder.code_rows(rows)
+    in_file, in_form = (
+        code_batch(batch, model.coder, allow_absent=False),
+        model.coder.code_rows(rows, style=CellStyle()),
+    )
     is_same = np.isclose(in_file.features, in_form.features, rtol=0, atol=0, equal_nan=True).all(axis=1)
     changed = np.flatnonzero(~is_same | in_form.bad_row_mask()).tolist()
     errors = dict.fromkeys(changed, "the form cannot hold this row as it is; use `glasswood score`")
@@ -104,6 +107,6 @@ def _plain(column: Column, values: list[float], given: list[str]) -> list[str]:
         if isinstance(column, DateColumn):
             moment = str(np.datetime64(int(value), "us")) if abs(value) < 2**63 else text
             return moment.removesuffix(".000000").removesuffix("T00:00:00")
-        return categories[int(value)] if value >= 0 else text
+        return categories[int(value)] if categories and value >= 0 else text
 
     return list(map(plain, values, given))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glasswood.columns.cells import CellStyle
+from glasswood.columns.cells import PLAIN, CellStyle
 from glasswood.columns.kinds import CategoryColumn, NumberColumn
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions, open_table, sources
@@ -188,9 +188,9 @@ def test_the_first_accent_may_come_late_but_two_encodings_are_refused(monkeypatc
         ('a,b\n"1,234","1,234,567"\n', CellStyle(".", ",")),
         ("a;b\n3.750;2,5\n", CellStyle(",", ".")),
         ("a;b\n3.750;0.125\n", CellStyle()),
-        ("a,b\n3.750,1\n", CellStyle()),
-        ("a,b\n03/04/2025,1\n25/04/2025,2\n", CellStyle(date_order="dmy")),
-        ("a,b\n03/04/2025,4/25/2025\n", CellStyle(date_order="mdy")),
+        ("a,b\n3.750,1\n", PLAIN),
+        ("a,b\n03/04/2025,1\n25/04/2025,2\n", CellStyle(".", None, "dmy", "assumed")),
+        ("a,b\n03/04/2025,4/25/2025\n", CellStyle(".", None, "mdy", "assumed")),
     ],
 )
 def test_other_cells_settle_a_style(text, style):
@@ -206,7 +206,7 @@ def test_other_cells_settle_a_style(text, style):
             "a,b\n03/04/2025,1\n",
             "'03/04/2025'.*--date-order",
             {"date_order": "mdy"},
-            CellStyle(".", None, "mdy"),
+            CellStyle(".", None, "mdy", "assumed"),
         ),
     ],
 )
@@ -226,4 +226,4 @@ def test_a_request_is_told_of_query_parameters_and_not_of_flags():
 
 
 def test_only_a_models_own_columns_are_heard():
-    assert read('a,b,c\n1,"1,234",03/04/2025\n', [NumberColumn("a")])[1].style == CellStyle()
+    assert read('a,b,c\n1,"1,234",03/04/2025\n', [NumberColumn("a")])[1].style == PLAIN

@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from glasswood.columns.coder import Coder
-from glasswood.columns.kinds import DEFAULT_MISSING, CategoryColumn, NumberColumn
+from glasswood.columns.kinds import DEFAULT_MISSING, CategoryColumn, NumberColumn, features_of
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions, open_table, sources
 from glasswood.tables.coding import code_batch, code_body
@@ -32,9 +32,10 @@ CODER = Coder(COLUMNS, DEFAULT_MISSING)
 FEATURES = CODER.code(FRAME).features
 
 
-def streamed(source, **options):
-    with open_table(source, ReadOptions(**options), COLUMNS) as table:
-        coded = [code_batch(batch, CODER, allow_absent=False) for batch in table.batches(CODER.names)]
+def streamed(source, columns=COLUMNS, **options):
+    coder = Coder(columns, DEFAULT_MISSING)
+    with open_table(source, ReadOptions(**options), columns) as table:
+        coded = [code_batch(batch, coder, allow_absent=False) for batch in table.batches(CODER.names)]
     assert [problem for each in coded for problem in each.problems] == []
     return np.concatenate([each.features for each in coded])
 
@@ -52,7 +53,8 @@ def test_every_form_scores_and_trains_as_the_original(form, tmp_path, monkeypatc
     path.write_bytes(saved_as(form, FRAME))
     assert_array_equal(streamed(path), FEATURES)
     dataset = read_dataset(path, ReadOptions(), Choices("species"))
-    assert dataset.columns == COLUMNS
+    assert features_of(dataset.columns) == features_of(COLUMNS)
+    assert_array_equal(streamed(path, dataset.columns), FEATURES)
     assert_array_equal(dataset.rows.coded, FEATURES)
     assert [dataset.classes[place] for place in dataset.rows.targets] == FRAME.species.tolist()
 

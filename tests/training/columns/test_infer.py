@@ -16,11 +16,13 @@ def inferred(cells):
 
 
 def test_kinds():
-    assert inferred(["1.5", " ", "NA", "2"]) == NumberColumn("a")
+    with pytest.warns(UserWarning, match="is text, but is read as numbers"):
+        assert inferred(["1.5", " ", "NA", "2"]) == NumberColumn("a")
     assert inferred(["TRUE", "false", None]) == inferred([True, None]) == BooleanColumn("a")
     assert inferred(["b", " a", "a", "?"]) == CategoryColumn("a", ("a", "b"))
     assert inferred(["01234", "90210"]) == CategoryColumn("a", ("01234", "90210"))
-    assert inferred(["07", "23"]) == NumberColumn("a")
+    assert infer_columns({"a": ["07", "23"]}) == (NumberColumn("a"),)
+    assert infer_columns(pa.table({"a": ["110", "23"]})) == (CategoryColumn("a", ("23", "110")),)
     assert inferred(["1", "2", "3+"]) == CategoryColumn("a", ("1", "2", "3+"))
 
 
@@ -41,8 +43,8 @@ def test_date_fields_are_those_that_vary():
     [
         ([*map(str, range(5000)), "heavy"], r"row 5000 .*'heavy'.*replace it with None"),
         ([*map(str, range(20)), *["-"] * 100], "has '-'"),
-        ([f"${n}.50" for n in range(20)], "amounts such as"),
-        ([f"{n}.5 mm" for n in range(20)], "amounts such as"),
+        ([f"{n},5" for n in range(20)], "amounts such as"),
+        ([f"{n},200 kg" for n in range(1, 20)], "'1,200 kg', which could be 1.200 or 1200"),
         (["2024-01-01", "2024-01-02", "soon"], "holds dates.*'soon'"),
         (["01/02/2024", "03/04/2024"], "either way round; give the column a date type"),
     ],

@@ -61,6 +61,9 @@ export const describeModel = (name) => call(modelPath(name));
 
 export async function predict(model, rows, options) {
   const columns = model.columns.map((column) => column.name);
+  // As text, 1.234 would be read with the marks of training, where a point may part the thousands.
+  const isPointed = (cell, place) => model.columns[place].kind === "number" && /^\s*-?\d+\.\d{3}\s*$/.test(cell);
+  rows = rows.map((row) => row.map((cell, place) => (isPointed(cell, place) ? Number(cell) : cell)));
   const body = JSON.stringify({ model: model.name, version: model.version, columns, rows, ...options });
   return (await call("page/predict", null, body, "application/json")).predictions;
 }

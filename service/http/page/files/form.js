@@ -49,7 +49,8 @@ function field(column, id, onChange) {
   const remark = make("p.remark", { id: `${id}-remark` });
   control.id = id;
   control.setAttribute("aria-describedby", remark.id);
-  const element = make("div.field", make("label", { htmlFor: id }, column.name), control, extra, remark);
+  const label = column.unit ? `${column.name} (${column.unit})` : column.name;
+  const element = make("div.field", make("label", { htmlFor: id }, label), control, extra, remark);
   element.addEventListener("input", onChange);
   return { column, element, control, remark, set };
 }
