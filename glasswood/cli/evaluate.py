@@ -40,8 +40,8 @@ def evaluate(
     reading: "ReadOptions",
 ) -> None:
     """Score MODEL against the labels in DATA: a file, a folder, a URL, or - for standard input."""
+    from glasswood.evaluate.rows import read_for_model
     from glasswood.predict.model import load
-    from glasswood.tables.labelled import read_for_model
 
     model = load(model_path, device=device)
     threshold = model.options(threshold=threshold).threshold

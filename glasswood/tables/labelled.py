@@ -14,7 +14,6 @@ from glasswood.columns.decoders import Decoder, NumberDecoder, category_decoder
 from glasswood.columns.kinds import UNSEEN, Column, Label, NumberColumn
 from glasswood.columns.vectors import is_text
 from glasswood.errors import InputError, quoted
-from glasswood.store.manifest import Manifest
 from glasswood.tables.batch import Batch
 from glasswood.tables.coding import check_columns
 from glasswood.tables.options import ReadOptions
@@ -82,31 +81,6 @@ def read_labelled(
         table.notes.append(unlabelled_note(start - len(targets), target))
     return Labelled(
         table.name, features, targets.astype(np.int64) if classes else targets, weights, table.notes
-    )
-
-
-def read_for_model(
-    source: Source,
-    options: ReadOptions,
-    manifest: Manifest,
-    target: str | None,
-    weight: str | None,
-    *,
-    allow_absent: bool,
-) -> Labelled:
-    """`read_labelled` for a saved model. The target is the one of training unless another is named."""
-    target = target or manifest.target
-    if target is None:
-        raise InputError("this model does not record its target's name; give --target")
-    return read_labelled(
-        source,
-        options,
-        columns=manifest.columns,
-        missing=manifest.missing,
-        target=target,
-        classes=manifest.classes,
-        weight=weight,
-        allow_absent=allow_absent,
     )
 
 

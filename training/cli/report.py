@@ -37,8 +37,8 @@ def report(
 
     The report shows rows of DATA, so it may not go into the model's folder.
     """
+    from glasswood.evaluate.rows import read_for_model
     from glasswood.predict.model import load
-    from glasswood.tables.labelled import read_for_model
     from training.report.destination import check_destination
     from training.report.document import write_report
     from training.report.evidence import evidence_of_file

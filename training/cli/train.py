@@ -99,8 +99,8 @@ def train(
     """
     from training.assessment import fit_and_assess
     from training.columns.dataset import read_dataset
+    from training.exporting import trained_of
     from training.saving.export import save
-    from training.saving.trained import trained_of
 
     if choices.group is not None and choices.time is not None:
         raise InputError("--group and --time cannot be combined: the latest rows would split the groups")
