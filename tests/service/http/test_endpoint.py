@@ -92,11 +92,13 @@ def test_the_answer_s_size_is_bounded(strict):
 
 
 def test_a_full_queue_sheds_large_requests_first_and_never_health_checks(models):
-    heavy = http_request({"rows": [PENGUIN] * 500, "explain": ["contributions"], "effort": 4096})
+    heavy = http_request(
+        {"rows": [list(PENGUIN.values())] * 500, "explain": ["contributions"], "effort": 4096}
+    )
 
     async def fill(server):
         async with Link(server.port) as link:
-            await link.send(heavy)
+            await link.send(heavy * 2)  # the first must hear of the hang-up too
             eventually(lambda: server.metric("requests_in_progress", size="large") == 1)
             assert refusal(response := post(server, 500)) == (503, "overloaded")
             assert response.headers["retry-after"] == "1"
@@ -105,7 +107,7 @@ def test_a_full_queue_sheds_large_requests_first_and_never_health_checks(models)
 
     with running_server(models / "penguins", "--max-queue", 4, "--max-work", 10**9) as server:
         asyncio.run(fill(server))
-        eventually(lambda: server.metric("requests_total", status="499") == 1)
+        eventually(lambda: server.metric("requests_total", status="499") == 1, 20)
         assert post(server, 500).status_code == 200
 
 
