@@ -1,4 +1,4 @@
-"""The server through swaps, overload, its largest request and drift: python -m benchmarks.resilience DATA"""
+"""The server through stalls, swaps, overload and drift: python -m benchmarks.resilience DATA"""
 
 import argparse
 import asyncio
@@ -15,6 +15,7 @@ import psutil
 import glasswood
 import training
 from benchmarks.serving import KEPT, trained_forest
+from benchmarks.stalls import stall_trials
 from benchmarks.tables import Split, load_split
 from service.monitoring.drift import DriftWatch
 from tests.support.server import Server, json_rows, running_server
@@ -30,6 +31,18 @@ def trained_network(letter: Split) -> Path:
     if not folder.exists():
         network = training.DTNClassifier(width=32, depth=4, members=1, epochs=5, device="cpu", random_state=0)
         training.export(network.fit(letter.train, letter.train_target), folder)
+    return folder
+
+
+def quick_forest(data: Path) -> Path:
+    """Of spambase, whose 57 columns make contributions slow."""
+    folder = KEPT / "spambase"
+    if not folder.exists():
+        spambase = load_split(data, "spambase")
+        forest = training.BaggedTAOClassifier(
+            n_estimators=30, depth=6, penalty=0.1, mode="free", scaling="standard", random_state=0
+        )
+        training.export(forest.fit(spambase.train, spambase.train_target), folder)
     return folder
 
 
@@ -124,9 +137,15 @@ def _percentiles(seconds: list[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    letter = load_split(parser.parse_args().data, "letter")
+    parser.add_argument("--model", type=Path, help="for the stall trials; by default a forest of spambase")
+    parser.add_argument("--stalls", action="store_true", help="run only the stall trials")
+    given = parser.parse_args()
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 2 * CROWD), most_files))
+    stall_trials(given.model or quick_forest(given.data))
+    if given.stalls:
+        return
+    letter = load_split(given.data, "letter")
     rows = json_rows(letter.test)
     with running_server(trained_forest(letter)) as server:
         largest(server, rows)
