@@ -8,6 +8,7 @@ from typing import Any
 _EXTRAS = {
     **dict.fromkeys(["jinja2", "joblib", "numba", "scipy", "sklearn", "threadpoolctl", "torch"], "train"),
     **dict.fromkeys(["dask", "distributed"], "dask"),
+    "deltalake": "delta",
 }
 
 
@@ -16,7 +17,7 @@ class MissingExtraError(ImportError):
 
 
 @contextmanager
-def naming_extras() -> Iterator[None]:
+def naming_extras(subject: str = "this") -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
@@ -25,7 +26,7 @@ def naming_extras() -> Iterator[None]:
             raise
         extra = _EXTRAS[library]
         raise MissingExtraError(
-            f"this needs {library}, which comes with the `{extra}` extra: "
+            f"{subject} needs {library}, which comes with the `{extra}` extra: "
             f"run `pip install '.[{extra}]'` in Glasswood's folder"
         ) from None
 

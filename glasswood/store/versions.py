@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from glasswood.atomic import staging_path, write_atomically
+from glasswood.atomic import clear_leftovers, staging_folder, write_atomically
 from glasswood.errors import ModelError, quoted
 
 MANIFEST_FILE = "model.json"
@@ -43,6 +43,7 @@ def current_version(folder: Path) -> int:
 def locate(path: Path, version: int | None = None) -> Path:
     """The version's own folder, given that or its model's folder."""
     if not path.is_dir():
+        refuse_url(path)
         raise ModelError(f"there is no model folder at {path}")
     if (path / MANIFEST_FILE).exists():
         if version is not None:
@@ -65,8 +66,16 @@ def identify(version_folder: Path) -> tuple[str, int]:
     return (folder.parent.name, int(folder.name)) if _NUMBER.fullmatch(folder.name) else (folder.name, 0)
 
 
+def refuse_url(folder: Path) -> None:
+    """Raise if it was made from a URL, whose `://` a `Path` turns into `:/`."""
+    if found := re.fullmatch(r"([A-Za-z][\w+.:-]+):(?:/(?:[^/]*@)?([^?]*).*)?", folder.as_posix()):
+        url = f"{found[1]}://{'/' * (found[1] in ('file', 'local'))}{found[2] or ''}"
+        raise ModelError(f"{url} is a URL, and a model's folder must be a path on a local or mounted disk")
+
+
 def check_writable(folder: Path) -> None:
     """Refuse, before any work is done, a place where `add_version` would fail."""
+    refuse_url(folder)
     if (folder / MANIFEST_FILE).exists():
         raise ModelError(f"{folder} is one version of a model; give the model's folder, {folder.parent}")
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -79,11 +88,12 @@ def check_writable(folder: Path) -> None:
 def add_version(folder: Path, files: Mapping[str, bytes]) -> int:
     """Write the next version, which appears whole or not at all."""
     check_writable(folder)
+    clear_leftovers(folder)
     try:
-        with staging_path(folder / "version") as staging:
+        with staging_folder(folder) as staging:
             for name, content in files.items():
-                write_atomically(staging / name, content)
-            version = _claim_number(folder, staging)
+                write_atomically(staging / "version" / name, content)
+            version = _claim_number(folder, staging / "version")
         write_atomically(folder / _HIGHEST_FILE, b"%d\n" % version)
     except OSError as error:
         raise ModelError(f"cannot write a model to {folder}: {error.strerror}") from None
@@ -91,6 +101,7 @@ def add_version(folder: Path, files: Mapping[str, bytes]) -> int:
 
 
 def set_current(folder: Path, version: int) -> None:
+    clear_leftovers(folder)
     try:
         write_atomically(folder / CURRENT_FILE, b"%d\n" % version)
     except OSError as error:

@@ -17,7 +17,7 @@ from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Batch
 from glasswood.tables.coding import check_columns
 from glasswood.tables.options import ReadOptions
-from glasswood.tables.sources import Source
+from glasswood.tables.storage import Source
 from glasswood.tables.table import open_table
 
 

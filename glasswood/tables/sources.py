@@ -1,31 +1,41 @@
 """From a path, a folder, a URL, standard input or bytes to streams of uncompressed bytes."""
 
+import codecs
 import io
 import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any
-from urllib.parse import unquote
+from urllib.parse import quote
 
 import pyarrow as pa
 
 from glasswood.errors import InputError
 from glasswood.tables.batch import Reading
-
-Source = str | os.PathLike[str] | bytes
+from glasswood.tables.lakes import DELTA, delta_files, find_table
+from glasswood.tables.listing import (
+    Listing,
+    is_folder,
+    list_folder,
+    list_pattern,
+    natural_order,
+    partition_keys,
+)
+from glasswood.tables.options import ReadOptions
+from glasswood.tables.storage import Source, file_system, is_local, is_web, shown, storage_errors
 
 CHUNK = 1 << 20
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\x00": "xz"}
 _CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
 _MAGIC_LENGTH = 8
+_LARGEST_EMPTY_FILE = 64  # when compressed
 
 
 @dataclass(frozen=True)
@@ -44,37 +54,6 @@ class InputFile:
     """Columns that a partitioned folder states in the path: `year=2025/`."""
 
 
-def is_url(source: object) -> bool:
-    return isinstance(source, str) and re.match(r"[A-Za-z][\w+.-]+://", source) is not None
-
-
-def shown(source: Source) -> str:
-    if isinstance(source, bytes):
-        return "the body"
-    if source == "-":
-        return "standard input"
-    text = os.fspath(source)
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", text) if is_url(text) else text
-
-
-def file_system(location: str) -> tuple[Any, str]:
-    """An fsspec file system and the path within it. Arrow's stand in for a driver that is not installed."""
-    import fsspec
-    from fsspec.implementations.arrow import ArrowFSWrapper
-    from pyarrow.fs import FileSystem
-
-    if not is_url(location):
-        return fsspec.filesystem("file"), os.path.abspath(location)  # noqa: PTH100 (links stay as given)
-    try:
-        return fsspec.core.url_to_fs(location)
-    except (ImportError, ValueError) as absent:
-        try:
-            system, path = FileSystem.from_uri(location)
-        except (pa.ArrowException, OSError):
-            raise InputError(f"cannot reach {shown(location)}: {absent}") from None
-        return ArrowFSWrapper(system), path
-
-
 def list_files(source: Source) -> list[InputFile]:
     """The source itself, or the files of a folder or a pattern, in natural order."""
     name = shown(source)
@@ -83,50 +62,88 @@ def list_files(source: Source) -> list[InputFile]:
     if source == "-":
         return [InputFile(name, lambda: sys.stdin.buffer)]
     location = os.fspath(source)
-    system, root = file_system(location)
-    try:
-        if location.startswith(("http://", "https://")):
-            # Not every server gives ranges or a length, so it is read as a stream.
-            return [InputFile(name, partial(system.open, root, "rb", block_size=0), location=name)]
-        if system.isdir(root):
-            found = system.find(root, detail=True)
-        elif "*" in root and not system.exists(root):
-            found, root = system.glob(root, detail=True), root[: root.index("*")].rpartition("/")[0]
-            name = name[: name.index("*")].rpartition("/")[0] or "."
-        else:
-            return [_input_file(system, root, name, system.info(root), "")]
-    except FileNotFoundError:
-        raise InputError(f"there is no file {name}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
-    files = []
-    for path in sorted(found, key=_natural):
-        inner = path.removeprefix(root).lstrip("/")
-        if found[path]["type"] != "directory" and not re.search(r"(^|/)(\.|_[^/=]*(/|$))", inner):
-            files.append(_input_file(system, path, f"{name.rstrip('/')}/{inner}", found[path], inner))
+    if is_web(location):
+        return [InputFile(name, partial(_open_web, location), location=name)]
+    with storage_errors(f"read {name}"):
+        system, root = file_system(location)
+        system.invalidate_cache()
+        try:
+            if is_folder(system, root):
+                found, is_whole = list_folder(system, root), True
+            elif "*" in root and not system.exists(root):
+                pattern, root = root, root[: root.index("*")].rpartition("/")[0]
+                found, is_whole = list_pattern(system, root, pattern), False
+                name = os.path.dirname(name.partition("*")[0]) or "."  # noqa: PTH120 (it may be a URL)
+            else:
+                return [_input_file(system, name, system.info(root) | {"name": root})]
+        except FileNotFoundError:
+            raise InputError(f"there is no file {name}") from None
+        name = name.rstrip("/")
+        if table := find_table(system, {root, *(info["name"].rpartition("/")[0] for info in found.values())}):
+            return _live_files(system, *table, root, name, None if is_whole and table[1] == root else found)
+        files = []
+        for inner in sorted(found, key=natural_order):
+            file = _input_file(system, f"{name}/{inner}", found[inner], inner)
+            if not _is_empty(file, found[inner]):
+                files.append(file)
     if not files:
-        raise InputError(f"there are no data files in {shown(source)}")
+        raise InputError(
+            f"there are no data files in {shown(source)}" + (", only empty ones" if found else "")
+        )
     return files
 
 
-def _natural(path: str) -> list[Any]:
-    return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split("([0-9]+)", path))]
+def _open_web(url: str) -> IO[bytes]:
+    system, _ = file_system(url.partition("?")[0])
+    # A signature covers the URL as it is spelled, so what is already escaped must stay so.
+    exact = type(system)(encoded=True)
+    # Not every server gives ranges or a length, so it is read as a stream.
+    return exact.open(quote(url, safe="%/:?#[]@!$&'()*+,;="), "rb", block_size=0)
 
 
-def _input_file(system: Any, path: str, name: str, info: dict[str, Any], inner: str) -> InputFile:
-    pairs = (folder.partition("=") for folder in inner.split("/")[:-1])
-    keys = {
-        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        for key, equals, value in pairs
-        if equals
-    }
+def _input_file(system: Any, name: str, info: dict[str, Any], inner: str = "") -> InputFile:
     marks = ("size", "mtime", "ETag", "etag", "LastModified", "last_modified", "generation", "created")
     stamp = " ".join(
         str(info[mark]) for mark in marks if mark in info and (mark != "created" or "mtime" not in info)
     )
     # fsspec's local files must be seekable, which a pipe such as <(zcat …) is not.
-    opener: Any = open if "local" in system.protocol else system.open
-    return InputFile(name, partial(opener, path, "rb"), info.get("size") or None, path, stamp, keys)
+    opener: Any = open if is_local(system) else system.open
+    path = info["name"]
+    return InputFile(
+        name, partial(opener, path, "rb"), info.get("size") or None, path, stamp, partition_keys(inner)
+    )
+
+
+def _is_empty(file: InputFile, info: dict[str, Any]) -> bool:
+    """Whether it is a folder's marker in an object store, or what Spark writes for a partition of no rows."""
+    if info["type"] != "file" or info.get("size") is None or info["size"] > _LARGEST_EMPTY_FILE:
+        return False
+    if not info["size"]:
+        return True
+    with suppress(OSError, EOFError, lzma.LZMAError), ExitStack() as closing:  # the reader will say why
+        stream = ByteStream(file, Reading(file.name, ReadOptions(), (), [], None), closing)
+        return stream.in_order().read().removeprefix(codecs.BOM_UTF8).strip() in (b"", b"[]")
+    return False
+
+
+def _live_files(
+    system: Any, kind: str, table: str, root: str, name: str, only: Listing | None
+) -> list[InputFile]:
+    """Those of a table with a log. `root`, shown as `name`, is its folder or one of its partitions."""
+    is_within = f"{root}/".startswith(f"{table}/")
+    if kind != DELTA or not is_within:
+        advice = "give that folder alone" if kind == DELTA else "export its current rows, as Parquet or CSV"
+        raise InputError(
+            f"{name if table == root else table} is a table of {kind}, "
+            f"whose files also hold deleted rows; {advice}"
+        )
+    name = name.removesuffix(root.removeprefix(table))
+    paths = None if only is None else {info["name"].removeprefix(f"{table}/") for info in only.values()}
+    files = delta_files(table if is_local(system) else system.unstrip_protocol(table), name, paths)
+    return [
+        InputFile(f"{name}/{inner}".rstrip("/"), opener, location=f"{table}/{inner}", stamp=stamp)
+        for inner, opener, stamp in sorted(files, key=lambda file: natural_order(file[0]))
+    ]
 
 
 class _Resumed(io.RawIOBase):

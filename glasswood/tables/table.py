@@ -24,7 +24,8 @@ from glasswood.tables.encodings import utf8_chunks
 from glasswood.tables.json_rows import is_json, open_json
 from glasswood.tables.options import ReadOptions
 from glasswood.tables.sheets import open_workbook
-from glasswood.tables.sources import ByteStream, InputFile, Source, list_files, shown
+from glasswood.tables.sources import ByteStream, InputFile, list_files
+from glasswood.tables.storage import DRIVERS, Source, shown
 from glasswood.tables.styles import find_style, stated_style, styled
 from glasswood.tables.tidy import tidied
 
@@ -200,7 +201,7 @@ def _as_input_errors(reading: Reading) -> Iterator[None]:
     except FileNotFoundError:
         raise InputError(f"there is no file {reading.name}, or it cannot be reached") from None
     except Exception as error:
-        from_library = type(error).__module__.partition(".")[0] in ("aiohttp", "fsspec", "_csv", "pyarrow")
+        from_library = type(error).__module__.partition(".")[0] in (*DRIVERS, "_csv", "pyarrow")
         known = (
             OSError
             | EOFError

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from service.scoring.pipeline import Summary
     from service.scoring.writers import OutputFormat
 
+_HALF_PUBLISHED = 1
 _SOME_ROWS_FAILED = 3
 _LOG_SECONDS = 30
 
@@ -73,8 +75,11 @@ def score(
     """
     from glasswood.backends.onnx.cpu import usable_cores
     from glasswood.predict.model import load
-    from glasswood.tables.output import is_stream, refuse_overlap
-    from glasswood.tables.sources import list_files, shown
+    from glasswood.store.versions import locate
+    from glasswood.tables.output import is_stream, local_path, open_output
+    from glasswood.tables.overlap import refuse_overlap
+    from glasswood.tables.sources import list_files
+    from glasswood.tables.storage import shown
     from service.scoring.pipeline import ScoringPlan, score_files
 
     started = time.monotonic()
@@ -88,6 +93,8 @@ def score(
     refuse_overlap(out, data, files)
     if reference is not None:
         refuse_overlap(out, reference, list_files(reference))
+    if (path := local_path(out)) and out != "-" and locate(model_path).resolve() in path.resolve().parents:
+        raise InputError(f"--out {shown(out)} is inside the model's version, which must not change")
     model = load(model_path, device="cpu" if cluster else device, threads=1)
     options = model.options(
         **{name: value for name, value in asked.items() if value is not None},
@@ -103,16 +110,27 @@ def score(
         if cluster:
             from glasswood.cluster import cluster_client
             from service.scoring.cluster import score_on_cluster
+            from service.scoring.folder import HalfPublishedError
 
-            with cluster_client(cluster) as client:
-                summary, resumed = score_on_cluster(client, model, device, plan, files, out, progress)
+            try:
+                with cluster_client(cluster) as client:
+                    summary, resumed = score_on_cluster(client, model, device, plan, files, out, progress)
+            except HalfPublishedError as error:
+                echo(f"Error: {error}", err=True)
+                click.get_current_context().exit(_HALF_PUBLISHED)
             if resumed:
                 summary.notes.append(
                     f"skipped {resumed:,} of {len(files):,} parts, which were already scored"
                 )
         else:
             summary = score_files(
-                model, plan, files, shown(data), out, threads=usable_cores(), progress=progress
+                model,
+                plan,
+                files,
+                shown(data),
+                partial(open_output, out),
+                threads=usable_cores(),
+                progress=progress,
             )
     echo_notes(shown(data), summary.notes, err=err)
     _echo_summary(summary, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
@@ -122,12 +140,13 @@ def score(
 
 def _format(out: str, stated: str | None, verbatim: bool, *, is_folder: bool) -> "OutputFormat":
     from glasswood.tables.output import is_stream
+    from glasswood.tables.storage import shown
     from service.scoring.writers import OutputFormat, known_extension, unknown_format
 
     usual = "parquet" if is_folder else "csv" if is_stream(out) else None
-    extension = known_extension(stated) if stated else known_extension(out.rstrip("/")) or usual
+    extension = known_extension(stated) if stated else known_extension(shown(out).rstrip("/")) or usual
     if extension is None:
-        raise unknown_format(stated or Path(out).name or out)
+        raise unknown_format(stated or Path(shown(out)).name or shown(out))
     return OutputFormat(extension, verbatim)
 
 

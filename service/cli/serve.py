@@ -66,6 +66,9 @@ def serve(**options: Any) -> None:
             "the API key is empty; to serve without one, leave out --api-key and GLASSWOOD_API_KEY"
         )
 
+    from glasswood.store.versions import refuse_url
     from service.launch import launch
 
+    if not options["models"].is_dir():
+        refuse_url(options["models"])
     launch(Settings(**options))

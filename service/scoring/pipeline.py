@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -16,7 +17,6 @@ from glasswood.predict.options import Options
 from glasswood.tables import Batch, ReadOptions, Table
 from glasswood.tables.batch import text_table
 from glasswood.tables.coding import check_columns, code_batch
-from glasswood.tables.output import open_output
 from glasswood.tables.sources import InputFile
 from service.costs import rows_at_once
 from service.scoring.columns import result_table, schema_metadata
@@ -65,7 +65,7 @@ def score_files(
     plan: ScoringPlan,
     files: Sequence[InputFile],
     name: str,
-    out: str,
+    open_file: Callable[[], AbstractContextManager[IO[bytes]]],
     *,
     threads: int = 1,
     progress: Callable[[int, float | None], None] = lambda _rows, _share: None,
@@ -82,7 +82,7 @@ def score_files(
         batches = table.batches([*model.columns, *kept])
         first = list(islice(batches, 1))
         scorer = _Scorer(model, plan, kept, first[0] if first else Batch(text_table(table.names, [])))
-        with open_output(out) as file:
+        with open_file() as file:
             writer = plan.format.writer(file, schema_metadata(model))
             try:
                 total = Summary(escaped=writer.start(scorer.schema))

@@ -14,7 +14,7 @@ from glasswood.errors import InputError, quoted
 from glasswood.store.manifest import Task
 from glasswood.tables import Batch, ReadOptions, open_table
 from glasswood.tables.labelled import read_labelled, read_weights, unlabelled_note
-from glasswood.tables.sources import Source
+from glasswood.tables.storage import Source
 from training.columns import screening
 from training.columns.infer import make_column
 from training.columns.inputs import coarseness_warnings

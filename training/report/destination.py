@@ -6,19 +6,19 @@ from pathlib import Path
 
 from glasswood.errors import InputError
 from glasswood.store.versions import MANIFEST_FILE, list_versions
-from glasswood.tables.output import is_stream, refuse_overlap
-from glasswood.tables.sources import file_system, is_url, list_files, shown
+from glasswood.tables.output import is_stream, local_path
+from glasswood.tables.overlap import refuse_overlap
+from glasswood.tables.sources import list_files
+from glasswood.tables.storage import shown
 
 
 def check_destination(out: str, model_folder: Path, sources: Iterable[str], flag: str = "--out") -> None:
     """`model_folder` need not exist yet. `sources` are the tables that will be read."""
     for source in sources:
         refuse_overlap(out, source, list_files(source), flag)
-    if out.startswith("file://"):
-        out = file_system(out)[1]
-    if is_url(out) or is_stream(out):
+    if (path := local_path(out)) is None or is_stream(out):
         return
-    path, named = Path(out).resolve(), f"{flag} {shown(out)}"
+    path, named = path.resolve(), f"{flag} {shown(out)}"
     places = (path, *path.parents)
     if model_folder.resolve() in places or any(map(_holds_model, path.parents)):
         raise InputError(

@@ -10,7 +10,7 @@ from glasswood.columns.coded import Coded
 from glasswood.predict.model import Model
 from glasswood.predict.result import Result
 from glasswood.tables.labelled import Labelled
-from glasswood.tables.sources import shown
+from glasswood.tables.storage import shown
 from training.rows import Rows
 
 if TYPE_CHECKING:

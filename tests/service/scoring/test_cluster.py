@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import training
+from service.scoring import folder
 from tests.support.models import PENGUINS_CSV, customer_dtn, customers
 
 pytest_plugins = ["tests.support.scoring"]
@@ -117,6 +118,82 @@ def test_a_bad_part_stops_the_job_without_a_mark_of_success(score, data):
     assert not (data.parent / "out" / "_SUCCESS").exists()
 
 
+def visible(out):
+    return {
+        path: path.read_bytes() for path in out.rglob("*") if path.is_file() and "_pending" not in path.parts
+    }
+
+
+def test_a_failed_run_leaves_the_earlier_output_whole_and_the_next_goes_on(score, data):
+    out = data.parent / "out"
+    score()
+    before, good = visible(out), (data / "7.parquet").read_bytes()
+    (data / "7.parquet").write_bytes(b"PAR1\0\0\0\0")
+    assert score("--threshold", 0.2).status == 2
+    assert visible(out) == before
+    assert_scored(out)
+
+    (data / "7.parquet").write_bytes(good)
+    assert "skipped" in score("--threshold", 0.2).out
+    scored = pd.read_parquet(out)
+    assert scored.prediction.tolist() == (scored.probability_true >= 0.2).tolist()
+    assert sorted(path.name for path in out.glob("_*")) == ["_SUCCESS", "_receipts"]
+
+
+def test_a_failure_among_the_last_renames_is_not_status_2(score, data, monkeypatch):
+    def move_once(*arguments, move=folder.move):
+        if (data.parent / "out" / "part-00000.parquet").exists():
+            raise BrokenPipeError(32, "Broken pipe")
+        move(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "move", move_once)
+        finished = score()
+    assert (finished.status, "incomplete until you run this again" in finished.err) == (1, True)
+    assert not (data.parent / "out" / "_SUCCESS").exists()
+    assert f"skipped {PARTS} of {PARTS}" in score().out
+    assert_scored(data.parent / "out")
+
+
+def test_a_passing_storage_error_is_retried(score, client, data, tmp_path):
+    def fail_once():
+        from service.scoring import folder
+
+        def flaky(*arguments, original=folder.open_atomically):
+            try:
+                (tmp_path / "failed").touch(exist_ok=False)
+            except FileExistsError:
+                folder.open_atomically = original
+                return original(*arguments)
+            raise ConnectionResetError
+
+        folder.open_atomically = flaky
+
+    client.run(fail_once)
+    assert score().status == 0
+    assert (tmp_path / "failed").exists()
+    assert_scored(data.parent / "out")
+
+
+def test_a_change_behind_a_link_is_seen(score, data, tmp_path):
+    (data / "0.parquet").rename(tmp_path / "elsewhere.parquet")
+    (data / "0.parquet").symlink_to(tmp_path / "elsewhere.parquet")
+    score()
+    os.utime(tmp_path / "elsewhere.parquet", (1, 1))
+    assert f"skipped {PARTS - 1} of" in score().out
+
+
+def test_a_delta_table_is_scored_file_by_file(run, churn, client, tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    for rows in (FRAME[200:], FRAME[:200]):
+        rows = rows.assign(half=rows.id // 100)
+        deltalake.write_deltalake(tmp_path / "table", rows, mode="overwrite", partition_by="half")
+    flags = ["--out", tmp_path / "out", "--keep", "id", "--cluster", client.scheduler.address]
+    assert run("score", churn, tmp_path / "table", *flags).status == 0
+    assert_scored(tmp_path / "out", FRAME[:200])
+    assert len(written(tmp_path / "out")) == 2
+
+
 def test_a_folder_of_other_files_is_left_alone(score, data):
     (data.parent / "out").mkdir()
     (data.parent / "out" / "part-00000.parquet").write_text("someone's")
@@ -145,7 +222,7 @@ def test_a_worker_killed_in_mid_part_loses_and_doubles_no_row(score, client, dat
         from service.scoring import writers
 
         def finish(writer, original=writers._ColumnarWriter.finish):
-            if len(list(tmp_path.glob("out/part-*"))) >= 2:
+            if len(list(tmp_path.glob("out/_pending/*.json"))) >= 2:
                 try:
                     (tmp_path / "killed").touch(exist_ok=False)
                 except FileExistsError:
