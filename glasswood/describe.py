@@ -6,6 +6,7 @@ import msgspec
 
 from glasswood.columns.kinds import Column, Feature
 from glasswood.columns.wording import in_own_units, own_number
+from glasswood.explain.nodes import node_profiles
 from glasswood.model.profiles import FeatureProfile
 from glasswood.predict.classes import label_text
 from glasswood.store.stored import StoredModel
@@ -35,6 +36,8 @@ def describe(model: StoredModel) -> dict[str, Any]:
             for weight, part in zip(blend.weights, blend.parts, strict=True)
         ],
         "layers": blend.layer_sizes,
+        "layers_end_at_answer": manifest.layers_end_at_answer,
+        "student": _student_layers(model),
         "calibrated": manifest.calibrator is not None,
         "rows": manifest.profiles.rows,
         "scores": msgspec.to_builtins(manifest.held_out),
@@ -52,6 +55,24 @@ def class_texts(model: StoredModel) -> list[str]:
 def example_row(model: StoredModel) -> dict[str, Any]:
     """A row that the model accepts: each column's median or commonest value."""
     return {column["name"]: column["typical"] for column in describe(model)["columns"]}
+
+
+def _student_layers(model: StoredModel) -> list[dict[str, Any]] | None:
+    if (network := model.student) is None:
+        return None
+    return [
+        {
+            "layer": layer + 1,
+            "columns": [
+                model.manifest.columns[place].name for place in network.layer_columns(model.features, layer)
+            ],
+            "nodes": [
+                {"node": own.node, "name": own.name, "value": own.value, "share": own.share}
+                for own in node_profiles(model, layer + 1)
+            ],
+        }
+        for layer in range(network.n_layers)
+    ]
 
 
 def _column(column: Column, feature: Feature, profile: FeatureProfile) -> dict[str, Any]:

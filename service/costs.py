@@ -21,6 +21,7 @@ def values_per_row(model: Model, options: Options) -> int:
     sizes = {
         "layers": sum(2 * min(options.top_nodes or count, count) + 1 for count in blend.most_occupied),
         "contributions": len(model.columns),
+        "steps": blend.n_layers * len(model.columns),
         "scores": (blend.n_layers + 1) * len(model.columns),
         "path": sum(map(_values_per_path, blend.parts)),
     }

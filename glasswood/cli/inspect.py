@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from glasswood.cli.console import echo, echo_json, echo_metrics, echo_table
+from glasswood.cli.console import echo, echo_json, echo_metrics, echo_table, metric_name
 from glasswood.errors import ModelError
 from glasswood.store.versions import current_version, identify, list_versions, locate
 
@@ -21,7 +21,7 @@ _MOST_LISTED = 8
 @click.option("--node", "nodes", type=int, multiple=True, help="With --layer, only this node. Repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: bool) -> None:
-    """Show a model's columns, size, scores, versions and rules, or its nodes."""
+    """Show a model's columns, size, scores, versions, and layers or rules; or its nodes."""
     import msgspec
 
     from glasswood.describe import class_texts, describe
@@ -46,7 +46,7 @@ def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: boo
         _echo_model(facts)
     else:
         for profile in profiles:
-            _echo_node(profile, facts["classes"])
+            _echo_node(profile, facts)
 
 
 def _versions(folder: Path, version: int) -> dict[str, Any]:
@@ -85,6 +85,18 @@ def _echo_model(facts: dict[str, Any]) -> None:
         echo()
         echo(f"Held-out scores ({scores['method']}, {scores['rows']:,} rows):")
         echo_metrics(scores["metrics"])
+    if tried := facts["distillation"]:
+        losses = f"{tried['student']:.4g} for the student, {tried['teacher']:.4g} for its teacher"
+        echo()
+        echo(f"Saved the {tried['saved']}. Held-out {metric_name(tried['metric'])}: {losses}")
+    for layer in facts["student"] or ():
+        echo()
+        echo(f"Layer {layer['layer']} reads {', '.join(layer['columns']) or 'no column'}")
+        rows = (
+            [own["node"], f"{own['share']:.1%}", _value(own["value"], facts), own["name"]]
+            for own in layer["nodes"]
+        )
+        echo_table(["node", "share", "value", "name"], rows)
     if facts["rules"]:
         echo()
         for line in facts["rules"]:
@@ -99,12 +111,21 @@ def _column_row(column: dict[str, Any]) -> list[str]:
     return [column["name"], column["kind"], f"{column['missing']:.1%}", values]
 
 
-def _echo_node(profile: "NodeProfile", classes: list[Any]) -> None:
-    if profile.class_mix is None:
-        outcome = f"mean {profile.mean:.6g}"
-    else:
-        commonest = sorted(zip(profile.class_mix, classes, strict=True), key=lambda pair: -pair[0])[:3]
-        outcome = ", ".join(f"{label} {share:.0%}" for share, label in commonest)
-    echo(f"Layer {profile.layer}, node {profile.node}: {profile.share:.1%} of the training rows; {outcome}")
+def _value(numbers: list[float], facts: dict[str, Any]) -> str:
+    """A regression's value, the positive class's share, or the likeliest classes' shares."""
+    classes = facts["classes"]
+    if not classes:
+        return f"{numbers[0]:.6g}"
+    if len(classes) == 2:
+        return f"{facts['positive']} {numbers[classes.index(facts['positive'])]:.1%}"
+    likeliest = sorted(zip(numbers, classes, strict=True), key=lambda pair: -pair[0])[:3]
+    return ", ".join(f"{label} {share:.0%}" for share, label in likeliest if share >= 0.005)
+
+
+def _echo_node(profile: "NodeProfile", facts: dict[str, Any]) -> None:
+    outcome = f"mean {profile.mean:.6g}" if profile.class_mix is None else _value(profile.class_mix, facts)
+    echo(f"Layer {profile.layer}, node {profile.node}: {profile.name}")
+    value = "" if profile.value is None else f"; its value is {_value(profile.value, facts)}"
+    echo(f"  {profile.share:.1%} of the training rows, with {outcome}{value}")
     for mark in profile.columns:
         echo(f"  {mark.text}")

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glasswood.backends.runner import Runner
 from glasswood.columns.kinds import Feature
 
 _ALWAYS_EXACT_COLUMNS = 7
 _WORKING_CELLS = 2_000_000
 
-Answer = Callable[[np.ndarray], np.ndarray]
-"""Coded rows to [rows, outputs]."""
+Measure = Callable[[np.ndarray, int], np.ndarray]
+"""From coded rows and the explained class to [rows, measures]: the numbers to explain, the answer last."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,10 @@ class Contributions:
     """float64 [rows]: the mean answer for the reference rows."""
     values: np.ndarray
     """float64 [rows, columns]."""
+
+
+def measure_answer(runner: Runner, coded: np.ndarray, explained: int) -> np.ndarray:
+    return runner.run(coded)["answer"][:, explained, None]
 
 
 def _pairs_per_reference(effort: int, n_references: int) -> int:
@@ -52,19 +57,21 @@ class Explainer:
 
     def __init__(
         self,
-        answer: Answer,
         features: Sequence[Feature],
         used: Sequence[int],
         references: np.ndarray,
         effort: int,
+        width: int,
     ) -> None:
-        """`used` are the columns that the model reads at all; the others get exactly 0."""
-        self._answer, self._references, self._used = answer, references, list(used)
+        """`used` are the columns that the model reads; the others get exactly 0.
+
+        `width` is how many numbers a measure holds for each row, which bounds the rows run at once.
+        """
+        self._references, self._used, self._width = references, list(used), max(width, len(features))
         self._n_columns = features[-1].column + 1
         # A feature of an unused column borrows the first used one's turn, where it changes nothing.
         turn = {column: place for place, column in enumerate(used)}
         self._turns = np.array([turn.get(feature.column, 0) for feature in features])
-        self._starts = answer(references).astype(np.float64)
         n = len(used)
         self._exact = _is_exact(n, effort, len(references))
         if self._exact:
@@ -78,43 +85,47 @@ class Explainer:
             self._walk_references = np.arange(2 * pairs) % len(references)
 
     def explain(
-        self, coded: np.ndarray, explained: np.ndarray, ends: np.ndarray
+        self, measure: Measure, coded: np.ndarray, explained: np.ndarray, answers: np.ndarray, count: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`base` and `values`, given each row's explained output and the model's answer for that."""
+        """The answer's `base`, [rows], and the values of `count` measures, [rows, count, columns].
+
+        `answers` are the rows' own for their explained classes, which the last values add up to exactly.
+        """
         stops = len(self._subsets) if self._exact else len(self._used) + 1
-        n_walks = len(self._walk_references)
-        cells = stops * max(coded.shape[1], self._starts.shape[1])
+        n_walks, cells = len(self._walk_references), stops * self._width
         walks_at_once = min(max(_WORKING_CELLS // cells, 1), n_walks)
         rows_at_once = max(_WORKING_CELLS // (cells * walks_at_once), 1)
-        values = np.zeros((len(coded), self._n_columns))
-        for start in range(0, len(coded), rows_at_once):
-            rows = slice(start, start + rows_at_once)
-            for first in range(0, n_walks, walks_at_once):
-                walks = np.arange(first, min(first + walks_at_once, n_walks))
-                heights = self._heights(coded[rows], explained[rows], ends[rows], walks)
-                values[rows, self._used] += self._credits(heights, walks) / n_walks
-        return self._starts.mean(axis=0)[explained], values
+        base, values = np.empty(len(coded)), np.zeros((len(coded), count, self._n_columns))
+        for output in np.unique(explained).tolist():
+            alike = np.flatnonzero(explained == output)
+            starts = measure(self._references, output).astype(np.float64)
+            base[alike] = starts[:, -1].mean()
+            for rows in np.split(alike, range(rows_at_once, len(alike), rows_at_once)):
+                ends = answers[rows, None]
+                if count > 1:
+                    ends = np.hstack([measure(coded[rows], output)[:, :-1], ends])
+                for walks in np.split(np.arange(n_walks), range(walks_at_once, n_walks, walks_at_once)):
+                    mixtures = self._mixtures(coded[rows], walks)
+                    found = measure(mixtures.reshape(-1, coded.shape[1]), output)
+                    heights = np.empty((len(rows), count, len(walks), stops))
+                    heights[..., 0] = starts[self._walk_references[walks]].T
+                    heights[..., 1:-1] = found.reshape(*mixtures.shape[:3], count).transpose(0, 3, 1, 2)
+                    heights[..., -1] = ends[:, :, None]
+                    credits = self._credits(heights.reshape(-1, len(walks), stops), walks) / n_walks
+                    values[np.ix_(rows, range(count), self._used)] += credits.reshape(len(rows), count, -1)
+        return base, values
 
-    def _heights(
-        self, coded: np.ndarray, explained: np.ndarray, ends: np.ndarray, walks: np.ndarray
-    ) -> np.ndarray:
-        """[rows, walks, stops]: the explained output at each mixture, from the reference to the row."""
+    def _mixtures(self, coded: np.ndarray, walks: np.ndarray) -> np.ndarray:
+        """[rows, walks, stops - 2, features]: the rows between each walk's reference and its end."""
         if self._exact:
             from_row = self._subsets[None, 1:-1, self._turns]
         else:
             from_row = self._ranks[walks][:, None, self._turns] < np.arange(1, len(self._used))[:, None]
-        references = self._walk_references[walks]
-        mixtures = np.where(from_row, coded[:, None, None], self._references[references][:, None])
-        answers = self._answer(np.ascontiguousarray(mixtures).reshape(-1, coded.shape[1]))
-        answers = answers.reshape(*mixtures.shape[:3], answers.shape[1])
-        heights = np.empty((len(coded), len(walks), mixtures.shape[2] + 2))
-        heights[:, :, 0] = self._starts[references].T[explained]
-        heights[:, :, 1:-1] = answers[np.arange(len(coded)), :, :, explained]
-        heights[:, :, -1] = ends[:, None]
-        return heights
+        references = self._references[self._walk_references[walks]]
+        return np.ascontiguousarray(np.where(from_row, coded[:, None, None], references[:, None]))
 
     def _credits(self, heights: np.ndarray, walks: np.ndarray) -> np.ndarray:
-        """[rows, used columns], summed over these walks."""
+        """From [rows, walks, stops] to [rows, used columns], summed over these walks."""
         if not self._exact:
             return np.take_along_axis(np.diff(heights, axis=2), self._ranks[None, walks], axis=2).sum(axis=1)
         n, by_subset = len(self._used), heights.sum(axis=1)

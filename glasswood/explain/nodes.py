@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from glasswood.columns.kinds import RARE, DateField
 from glasswood.columns.wording import in_own_units
 from glasswood.errors import InputError, quoted
+from glasswood.explain.names import node_names
 from glasswood.model.profiles import Trait
 from glasswood.store.stored import StoredModel
+
+_MOST_NAMED_APART = 256
 
 
 class Mark(msgspec.Struct, omit_defaults=True):
@@ -42,6 +46,10 @@ class NodeProfile(msgspec.Struct, omit_defaults=True):
     class_mix: list[float] | None = None
     mean: float | None = None
     """For a regression, the mean target."""
+    name: str | None = None
+    """A few words for its level and its rows."""
+    value: list[float] | None = None
+    """In a student: for each class, or the one value. An estimate is the sum of membership times this."""
 
 
 def node_profiles(model: StoredModel, layer: int, nodes: Iterable[int] | None = None) -> list[NodeProfile]:
@@ -50,11 +58,15 @@ def node_profiles(model: StoredModel, layer: int, nodes: Iterable[int] | None = 
         message = f"there is no layer {layer}; the layers are 1 to {model.blend.n_layers}"
         raise InputError(message, [{"code": "unknown_layer"}])
     distinct, stored = model.blend.layer_nodes(layer - 1), model.nodes
-    profiles = []
-    for node in range(len(distinct)) if nodes is None else nodes:
+    wanted = list(range(len(distinct)) if nodes is None else nodes)
+    for node in wanted:
         if not 0 <= node < len(distinct):
             message = f"layer {layer} has no node {quoted(node)}; its nodes are 0 to {len(distinct) - 1}"
             raise InputError(message, [{"code": "unknown_node"}])
+    values = stored.outcome if model.student is None else stored.values[0]
+    names = _names(model, distinct, values, wanted)
+    profiles = []
+    for node in wanted:
         place = distinct[node]
         marks = zip(stored.marks[place].tolist(), stored.mark_means[place].tolist(), strict=True)
         profile = NodeProfile(
@@ -63,6 +75,8 @@ def node_profiles(model: StoredModel, layer: int, nodes: Iterable[int] | None = 
             _short(stored.share[place]),
             _short(stored.membership[place]),
             [_mark(model, stored.traits[trait], mean) for trait, mean in marks if trait >= 0],
+            name=names[node],
+            value=None if model.student is None else [_short(number) for number in values[place]],
         )
         if model.manifest.classes:
             profile.class_mix = [_short(share) for share in stored.outcome[place]]
@@ -70,6 +84,13 @@ def node_profiles(model: StoredModel, layer: int, nodes: Iterable[int] | None = 
             profile.mean = _short(stored.outcome[place, 0])
         profiles.append(profile)
     return profiles
+
+
+def _names(model: StoredModel, distinct: np.ndarray, values: np.ndarray, wanted: list[int]) -> dict[int, str]:
+    """A node has the same name whichever others are asked for. In a large layer, names may repeat."""
+    if len(distinct) > _MOST_NAMED_APART:
+        return dict(zip(wanted, node_names(model, distinct[wanted], values, apart=False), strict=True))
+    return dict(enumerate(node_names(model, distinct, values, apart=True)))
 
 
 def _short(number: float) -> float:

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from glasswood.backends.runner import Detail, Outputs, Runner
 from glasswood.columns.coded import Coded
 from glasswood.columns.coder import Coder
 from glasswood.errors import InputError
-from glasswood.explain.contributions import Contributions, Explainer, runs_per_row
+from glasswood.explain.contributions import Contributions, Explainer, measure_answer, runs_per_row
 from glasswood.explain.nodes import NodeProfile, node_profiles
 from glasswood.explain.path import routes
 from glasswood.explain.references import synthetic_rows
 from glasswood.explain.scores import networks_of, scores
+from glasswood.explain.steps import Steps, measure_layers
 from glasswood.explain.warnings import Warner
 from glasswood.predict.checks import checked_options
 from glasswood.predict.options import (
@@ -116,7 +118,7 @@ class Model:
     ) -> Result:
         """Answer for a data frame, an Arrow table, a list of dicts, or an array in `columns` order.
 
-        explain: any of "layers", "path", "contributions" and "scores".
+        explain: any of "layers", "path", "contributions", "steps" and "scores".
         top_nodes: how many nodes of each layer to give; 0 for all.
         threshold: with two classes, overrides the stored one.
         explained_class: by default the positive class of two, else each row's label.
@@ -174,13 +176,13 @@ class Model:
 
     def runs_per_row(self, options: Options) -> int:
         """How many rows the graph must answer for each one asked about."""
-        if "contributions" not in options.explain:
+        if not options.walks:
             return 1
         n_references = options.effort // 2 if options.reference is None else len(options.reference)
         return 1 + runs_per_row(len(self._used_columns), options.effort, n_references)
 
     def result(self, coded: Coded, outputs: Outputs, options: Options) -> Result:
-        """Quick, unless the options ask for contributions, scores or a path, which are worked out here."""
+        """Quick, unless the options ask for explanations other than layers, which are worked out here."""
         answer = outputs["answer"]
         labels = (
             outputs["likeliest"]
@@ -194,10 +196,8 @@ class Model:
         blend, features = self.stored.blend, self.stored.features
         if "layers" in options.explain:
             result.layers = _cut_layers(outputs, options.top_nodes, self._node_counts)
-        if "contributions" in options.explain:
-            ends = answer[np.arange(len(answer)), explained]
-            base, values = self._explainer(options).explain(coded.features, explained, ends)
-            result.contributions = Contributions(self.columns, base, values)
+        if options.walks:
+            self._add_shapley_values(result, coded.features, options)
         if "scores" in options.explain:
             found = scores(blend, features, coded.features, explained)
             result.scores = Scores(self.columns, found[:, :-1], found[:, -1])
@@ -207,6 +207,21 @@ class Model:
             result.blank_bad_rows(coded.problems)
         return result
 
+    def _add_shapley_values(self, result: Result, features: np.ndarray, options: Options) -> None:
+        """Contributions and steps, from the same walks."""
+        if "steps" in options.explain:
+            self.warm("top_nodes")
+            measure, count = partial(measure_layers, self._runners["top_nodes"]), self.stored.blend.n_layers
+        else:
+            measure, count = partial(measure_answer, self._runners["answer"]), 1
+        explained = result.explained_numbers
+        answers = result.answer[np.arange(len(result)), explained]
+        base, values = self._explainer(options).explain(measure, features, explained, answers, count)
+        if "contributions" in options.explain:
+            result.contributions = Contributions(self.columns, base, values[:, -1])
+        if "steps" in options.explain:
+            result.steps = Steps.between(self.columns, values)
+
     def _explainer(self, options: Options) -> Explainer:
         is_usual = options.reference is None and options.effort == DEFAULT_EFFORT
         if is_usual and self._usual_explainer is not None:
@@ -214,10 +229,8 @@ class Model:
         features, references = self.stored.features, options.reference
         if references is None:
             references = synthetic_rows(features, self.manifest.profiles, options.effort // 2)
-        runner = self._runners["answer"]  # not `self`, whose memory a cycle would keep after a reload
-        explainer = Explainer(
-            lambda rows: runner.run(rows)["answer"], features, self._used_columns, references, options.effort
-        )
+        width = self.manifest.n_outputs + self.stored.blend.n_layers
+        explainer = Explainer(features, self._used_columns, references, options.effort, width)
         if is_usual:
             self._usual_explainer = explainer
         return explainer

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from glasswood.backends.runner import Detail
 
-Explanation = Literal["layers", "contributions", "scores", "path"]
+Explanation = Literal["layers", "contributions", "steps", "scores", "path"]
 EXPLANATIONS: tuple[Explanation, ...] = get_args(Explanation)
 OnError = Literal["fail", "row"]
 
@@ -95,3 +95,8 @@ class Options:
     reference: "np.ndarray | None"
     """Coded rows, or None for the model's own."""
     batch_key: BatchKey
+
+    @property
+    def walks(self) -> bool:
+        """Whether an explanation is asked for that takes Shapley walks."""
+        return "contributions" in self.explain or "steps" in self.explain

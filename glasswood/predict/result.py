@@ -10,6 +10,7 @@ from glasswood.columns.coded import Problem
 from glasswood.columns.kinds import Label
 from glasswood.explain.contributions import Contributions
 from glasswood.explain.path import Route
+from glasswood.explain.steps import Steps
 from glasswood.explain.warnings import CellWarning
 from glasswood.predict.classes import label_array
 
@@ -21,7 +22,7 @@ class Layer:
     membership: np.ndarray
     """float32 [rows, top_nodes]."""
     estimate: np.ndarray
-    """float32 [rows]: the explained class's share, or the mean target, of training rows that were like it."""
+    """float32 [rows]: the answer so far, or in some models the mean outcome of like training rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,7 @@ class Result:
     """By row; only with `on_error="row"`."""
     layers: Layers | None = None
     contributions: Contributions | None = None
+    steps: Steps | None = None
     scores: Scores | None = None
     path: list[list[Route]] | None = None
     """For each row, its route through each member."""
@@ -143,6 +145,8 @@ class Result:
             self.layers = Layers(*arrays, layers.counts)
         if (shares := self.contributions) is not None:
             self.contributions = Contributions(shares.columns, blanked(shares.base), blanked(shares.values))
+        if (steps := self.steps) is not None:
+            self.steps = Steps(steps.columns, blanked(steps.values))
         if (scores := self.scores) is not None:
             self.scores = Scores(scores.columns, blanked(scores.layers), blanked(scores.answer))
         if self.path is not None:

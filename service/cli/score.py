@@ -84,8 +84,11 @@ def score(
 
     started = time.monotonic()
     allow_absent = asked["allow_absent"]
-    if "contributions" not in asked["explain"] and (reference, asked["effort"]) != (None, None):
-        raise InputError("--reference and --effort apply only to --explain contributions")
+    if {"contributions", "steps"}.isdisjoint(asked["explain"]) and (reference, asked["effort"]) != (
+        None,
+        None,
+    ):
+        raise InputError("--reference and --effort apply only to --explain contributions and steps")
     if cluster and (data == "-" or is_stream(out)):
         raise InputError("--cluster reads files and writes a folder, not standard input or output")
     output_format = _format(out, extension, verbatim, is_folder=bool(cluster))

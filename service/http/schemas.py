@@ -33,7 +33,7 @@ class Layer(Shape):
     """Strongest first; ties go to the lower id."""
     membership: list[float]
     estimate: float
-    """The explained class's share, or the mean target, of the training rows at this row's nodes."""
+    """The answer so far if `layers_end_at_answer`; else the mean outcome at this row's nodes."""
 
 
 class Contributions(Shape):
@@ -59,6 +59,8 @@ class CellWarning(Shape):
 class Explained(Shape):
     layers: list[Layer] = []
     contributions: Contributions | None = None
+    steps: list[dict[str, float]] = []
+    """For each layer, what each column moved the estimate by. They add up to the contributions."""
     scores: Scores | None = None
     path: list[Route] = []
     warnings: list[CellWarning] = []
@@ -124,6 +126,30 @@ class Part(BaseModel):
     parameters: int
 
 
+class StudentNode(BaseModel):
+    node: int
+    name: str
+    value: list[float]
+    """For each class, or the one value."""
+    share: float
+    """Of the training rows."""
+
+
+class StudentLayer(BaseModel):
+    layer: int
+    columns: list[str]
+    """Those that it reads, by weight."""
+    nodes: list[StudentNode]
+
+
+class Distillation(BaseModel):
+    saved: Literal["student", "teacher"]
+    teacher: float
+    student: float
+    metric: str
+    """The name of the held-out loss that `teacher` and `student` are in."""
+
+
 class ModelDescription(ModelStatus):
     model_config = ConfigDict(extra="allow")
 
@@ -138,6 +164,12 @@ class ModelDescription(ModelStatus):
     parts: list[Part]
     layers: list[int]
     """How many nodes each layer has."""
+    layers_end_at_answer: bool
+    """Whether a layer's estimate is the answer so far."""
+    student: list[StudentLayer] | None
+    """The layers, if the model is one network with constant leaves."""
+    distillation: Distillation | None
+    """Null if no student was tried."""
     calibrated: bool
     rows: int
     """How many it was trained on."""

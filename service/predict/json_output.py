@@ -48,6 +48,9 @@ class JsonWriter:
         if (shares := result.contributions) is not None:
             template += b',"contributions":{"base":%b,"values":%b}'
             fields += [_numbers(shares.base.astype(np.float32)), self._named(shares.values)]
+        if (steps := result.steps) is not None:
+            template += b',"steps":[' + b",".join([b"%b"] * steps.values.shape[1]) + b"]"
+            fields += map(self._named, steps.values.swapaxes(0, 1))
         if (scores := result.scores) is not None:
             n_layers = scores.layers.shape[1]
             template += b',"scores":{"layers":[' + b",".join([b"%b"] * n_layers) + b'],"answer":%b}'

@@ -5,9 +5,11 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from glasswood.explain.contributions import Contributions
+from glasswood.explain.steps import Steps
 from glasswood.predict.classes import label_array, label_text
 from glasswood.predict.model import Model
 from glasswood.predict.result import Result
@@ -55,6 +57,8 @@ def _columns(result: Result, reasons: int, bad: np.ndarray | None) -> Named:
             yield from _reasons(shares, reasons, bad)
         else:
             yield from _each_column("contribution_", shares.columns, shares.values)
+    if result.steps is not None:
+        yield "steps", pa.array(_steps_texts(result.steps), pa.string(), mask=bad)
     if result.scores is not None:
         yield from _each_column("score_", result.scores.columns, result.scores.answer)
     if result.path is not None:
@@ -64,6 +68,15 @@ def _columns(result: Result, reasons: int, bad: np.ndarray | None) -> Named:
 
 def _each_column(prefix: str, names: Sequence[str], values: np.ndarray) -> Named:
     return zip((prefix + name for name in names), np.ascontiguousarray(values.T), strict=True)
+
+
+def _steps_texts(steps: Steps) -> list[bytes]:
+    """As float32, whose shortest decimals are those that /predict gives."""
+    rows = (
+        [dict(zip(steps.columns, layer, strict=True)) for layer in row]
+        for row in steps.values.astype(np.float32)
+    )
+    return [orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY) for row in rows]
 
 
 def _reasons(shares: Contributions, count: int, bad: np.ndarray | None) -> Named:

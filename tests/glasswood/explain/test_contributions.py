@@ -84,18 +84,18 @@ def test_walks_are_exact_for_pairwise_interactions_and_cost_what_is_said():
     rng, runs = np.random.default_rng(0), []
     coupling = np.triu(rng.normal(size=(12, 12)), 1)
 
-    def answer(x):
+    def answer(x, explained=0):
         runs.append(len(x))
         return np.einsum("ri,ij,rj->r", x, coupling, x)[:, None]
 
     x = rng.normal(size=(3, 12))
     ends = answer(x)[:, 0]
     features = features_of([NumberColumn(str(n)) for n in range(12)])
-    explainer = Explainer(answer, features, range(12), np.zeros((1, 12)), effort=2)
+    explainer = Explainer(features, range(12), np.zeros((1, 12)), effort=2, width=1)
     runs.clear()
-    _, values = explainer.explain(x, np.zeros(3, int), ends)
-    np.testing.assert_allclose(values, x * (x @ (coupling + coupling.T)) / 2)
-    assert sum(runs) == 3 * runs_per_row(12, 2, 1)
+    _, values = explainer.explain(answer, x, np.zeros(3, int), ends)
+    np.testing.assert_allclose(values[:, 0], x * (x @ (coupling + coupling.T)) / 2)
+    assert sum(runs) == 1 + 3 * runs_per_row(12, 2, 1)  # and the one reference
 
 
 def test_synthetic_rows_follow_the_training_distribution(wide):

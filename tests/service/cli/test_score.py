@@ -156,6 +156,9 @@ def test_explanations(run, churn, data):
         scored.base + scored.filter(like="contribution").sum(axis=1), scored.probability_true, atol=1e-5
     )
 
+    steps = pd.DataFrame(json.loads(columns("--explain", "steps", "--effort", 32).steps[7]))
+    assert_allclose(steps[list(FRAME.columns)].sum(), result.contributions.values[7], atol=1e-5)
+
     FRAME.head(1).to_csv(data.parent / "usual.csv", index=False)
     flags = ["--reasons", 0, "--class", "false", "--effort", 4, "--reference", data.parent / "usual.csv"]
     scored = columns("--explain", "contributions", *flags)

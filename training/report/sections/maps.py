@@ -14,6 +14,7 @@ from glasswood.explain.nodes import NodeProfile
 from glasswood.model.blend import Blend
 from glasswood.predict.classes import label_text
 from glasswood.predict.model import Model
+from glasswood.predict.options import BatchKey
 from glasswood.predict.result import Layer
 from training.report.evidence import explained
 from training.report.plots import RAMP, colour, dots, number_text
@@ -63,6 +64,8 @@ class Maps:
     actual: Paths
     legend: list[tuple[str, str]]
     """Colours and their meanings, in all maps but those by node."""
+    end_at_answer: bool
+    """Whether the layers' estimates are the answer so far."""
 
 
 def maps(model: Model, rows: Rows) -> Maps:
@@ -73,6 +76,7 @@ def maps(model: Model, rows: Rows) -> Maps:
     result, blend = explained(model, rows, "layers"), model.stored.blend
     assert result.layers is not None
     shade, inks, legend = _scale(model, rows)
+    estimates = _estimates(model, rows.coded)
 
     def paths(groups: np.ndarray, ink: Callable[[int], str] = inks) -> Paths:
         return _interleaved(groups, ink, x, SIDE - y)
@@ -88,9 +92,7 @@ def maps(model: Model, rows: Rows) -> Maps:
             for rank, (profile, trait) in enumerate(zip(profiles, _telling_traits(profiles), strict=True))
         ]
         by_node = paths(np.argsort(order)[groups], colour)
-        return LayerMap(
-            place + 1, by_node, paths(shade(_suggested(model, place, layer))), len(nodes), fullest
-        )
+        return LayerMap(place + 1, by_node, paths(shade(estimates[:, place])), len(nodes), fullest)
 
     places = np.unique(np.linspace(0, blend.n_layers - 1, _MOST_LAYERS).round().astype(int)).tolist()
     actual = np.eye(len(model.classes))[rows.targets] if model.classes else rows.targets[:, None]
@@ -105,6 +107,7 @@ def maps(model: Model, rows: Rows) -> Maps:
         paths(shade(result.answer)),
         paths(shade(actual)),
         legend,
+        model.manifest.layers_end_at_answer,
     )
 
 
@@ -161,12 +164,10 @@ def _telling_traits(profiles: Sequence[NodeProfile]) -> list[str]:
     return texts
 
 
-def _suggested(model: Model, place: int, layer: Layer) -> np.ndarray:
-    """[rows, outputs]: the layer's `estimate`, for every class."""
-    outcomes = model.stored.nodes.outcome[model.stored.blend.layer_nodes(place)]
-    return np.array(
-        [held @ outcomes[nodes] for nodes, held in zip(layer.nodes, layer.membership, strict=True)]
-    )
+def _estimates(model: Model, coded: np.ndarray) -> np.ndarray:
+    """[rows, layers, outputs]: each layer's `estimate`, for every class."""
+    keys = (BatchKey("top_nodes", output) for output in range(model.manifest.n_outputs))
+    return np.stack([model.run(coded, key)["estimate"] for key in keys], axis=2)
 
 
 def _scale(

@@ -9,17 +9,20 @@ export function showNode(model, node, profile, { prediction, scale }) {
   const isAlone = prediction.path.length === 1;
   const member = `${node.isTree ? "tree" : "network"} ${node.member + 1}`;
   const fact = (value, meaning) => make("p", make("b", value), make("small", meaning));
-  const suggestion = model.classes.length ? `of them are “${prediction.explained}”` : "is their mean";
+  const ofRows = model.classes.length ? `of them are “${prediction.explained}”` : "is their mean";
+  const ofNode = model.classes.length ? `is its value for “${prediction.explained}”` : "is its value";
+  const suggestion = profile.value ? ofNode : ofRows;
   const overall = outcome(model, scale.overall);
   const marks = profile.columns.map(({ text, shift }) => make(shift > 0 ? "li.more" : "li.less", text));
   const parts = [
     make("h3", `Layer ${node.layer}, node ${node.node}`, make("small", isAlone ? "" : ` in ${member}`)),
+    make("p", make("b", profile.name)),
     make(
       "div.facts",
       fact(percent(node.membership, 1), "of this row’s membership"),
       fact(percent(profile.share, 1), "of the training rows come here"),
       // A node that no training row reached has no mix of its own.
-      profile.share ? fact(outcome(model, scale.of(profile)), `${suggestion}; ${overall} overall`) : null,
+      profile.share || profile.value ? fact(outcome(model, scale.of(profile)), `${suggestion}; ${overall} overall`) : null,
     ),
   ];
   if (node.lastSplit) {

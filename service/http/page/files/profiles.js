@@ -46,7 +46,7 @@ export class Profiles {
 
   /** The colours for the class at place `explained`, or for the value: grey at the mean of all rows. */
   scale(explained) {
-    const of = (profile) => profile.mean ?? profile.class_mix[explained];
+    const of = (profile) => (profile.value ?? profile.class_mix ?? [profile.mean]).at(explained);
     const overall = this.#average(1, this.#model.layers[0], of);
     const spread = this.#model.classes.length ? null : this.#valueSpread(overall);
     const [low, high] = spread === null ? [0, 1] : [overall - spread, overall + spread];

@@ -46,7 +46,7 @@ class TestAnswers:
     @pytest.mark.parametrize("name", ["penguins", "churn", "forest", "mass", "mixed"])
     def test_they_are_those_of_python(self, server, models, name, count):
         model, rows = glasswood.load(models / name), (CUSTOMERS if name == "churn" else PENGUINS)[:count]
-        explain = ["layers"] if count == 1 else ["layers", "contributions", "path"]
+        explain = ["layers"] if count == 1 else ["layers", "contributions", "steps", "path"]
         explain += ["scores"] * (count > 1 and name in ("penguins", "churn"))
         answer, result = (
             server.predict(rows, model=name, explain=explain),
@@ -70,6 +70,7 @@ class TestAnswers:
             close(column(given, "contributions", "base"), result.contributions.base)
             for place, own in enumerate(model.columns):
                 close(column(given, "contributions", "values", own), result.contributions.values[:, place])
+                close(column(given, "steps", 1, own), result.steps.values[:, 1, place])
             assert given[-1]["path"][0]["steps"][0]["node"] == result.path[-1][0].steps[0].node
             assert len(msgspec.convert(given[-1]["path"], list[type(result.path[0][0])])) == len(
                 result.path[-1]
