@@ -83,6 +83,9 @@ class Reading:
         """An error whose sentence starts with the file's name."""
         return InputError(f"{self.name} {predicate}", [{"code": code}])
 
+    def unknown_format(self) -> InputError:
+        return self.error("is not a table in a known format: CSV, Parquet, Arrow, JSON or xlsx")
+
     def row_too_long(self, line: int) -> InputError:
         return self.error(
             f"has a row of more than the limit of {LONGEST_ROW >> 20} MB, on line {line}", "too_large"

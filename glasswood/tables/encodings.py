@@ -8,33 +8,36 @@ from itertools import chain
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Reading
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_CODE_PAGES = [f"cp{page}" for page in (1252, 1250, 1251, *range(1253, 1259), 874, 932, 936, 949, 950)]
-_FOREIGN_WORD = re.compile(rb'[^\t\r\n,;|"]+')
+_ENCODINGS = [
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"),
+    *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)),
+]
+_WESTERN_PRIOR = 0.02
+"""Added to the confidence in cp1252, which is by far the commonest page: a few words fit any Latin one."""
+_CELL = re.compile(rb'[^\t\r\n,;|"]+')
 
 
 def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
     """The same text as valid UTF-8 with no byte-order mark, though a chunk may end within a character."""
-    first = next(chunks, b"")
-    encoding = reading.options.encoding or _wide_encoding(first, reading)
+    encoding = reading.options.encoding
     decoder = None if encoding is None else _decoder(encoding, reading)
-    for number, chunk in enumerate(chain([first], chunks, [b""])):
+    for number, chunk in enumerate(chain(chunks, [b""])):
         if decoder is None:
+            is_wide = chunk.count(0) > len(chunk) / 8
             # Until a byte is not ASCII, which may be gigabytes in, every candidate reads alike.
-            if chunk.isascii():
+            if chunk.isascii() and not is_wide:
                 yield chunk
                 continue
-            encoding = _narrow_encoding(chunk, reading)
+            chunk += next(chunks, b"")  # its first such character may be cut in two
+            if is_wide or not _is_utf8(chunk):  # loading chardet takes longer than scoring a small file
+                encoding = _detected([chunk[:4096]] if is_wide else _foreign_cells(chunk), reading)
+            encoding = encoding or "utf-8"
             decoder = _decoder(encoding, reading)
         try:
             text = decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
-            raise _undecodable(error, str(encoding), reading) from None
+            start = max(0, getattr(error, "start", 0) - 20)
+            raise _not_all(str(encoding), chunk[start : start + 32], reading) from None
         yield (text.removeprefix("\ufeff") if number == 0 else text).encode(errors="replace")
 
 
@@ -47,61 +50,44 @@ def _decoder(encoding: str, reading: Reading) -> codecs.IncrementalDecoder:
         raise reading.options.error("encoding", complaint) from None
 
 
-def _wide_encoding(start: bytes, reading: Reading) -> str | None:
-    encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
-    if encoding is None:
-        sample = start[:4096]
-        even, odd = sample[::2].count(0), sample[1::2].count(0)
-        if max(even, odd) > len(sample) / 6 and min(even, odd) < max(even, odd) / 8:
-            encoding = "utf-16-le" if odd > even else "utf-16-be"
-        elif len(re.findall(rb"[\x01-\x08\x0e-\x19]", sample)) > len(sample) / 50:
-            raise reading.error("is not a table in a known format: CSV, Parquet, Arrow, JSON or xlsx")
-    if encoding:
-        reading.note(f"encoded as {encoding.upper()}")
-    return encoding
+def _is_utf8(text: bytes) -> bool:
+    """Its last character may be cut off."""
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(text)
+    except UnicodeError:
+        return False
+    return True
 
 
-def _narrow_encoding(chunk: bytes, reading: Reading) -> str:
-    # Text in a code page is almost never valid UTF-8, so a file that mostly is has been damaged instead.
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(chunk)
-    invalid = text.count("\ufffd") - chunk.count("\ufffd".encode())
-    if invalid <= (len(text) - len(text.encode("ascii", "ignore"))) / 4:
-        return "utf-8"
-    words = [word.strip() for word in dict.fromkeys(_FOREIGN_WORD.findall(chunk)) if not word.isascii()][:500]
-    page = _page_of_known_words(words, reading) or _likeliest_page(b"\n".join(words))
-    if page is None:
-        raise reading.error(
-            f"is not UTF-8, and its code page is not plain; give {reading.options.named('encoding')}"
-        )
-    example = words[0].decode(page, "replace")
-    reading.note(f"not UTF-8, so read as {page}, which gives {quoted(example, 40)}", "encoding")
-    return page
+def _foreign_cells(chunk: bytes) -> list[bytes]:
+    """Among digits and ASCII, the few letters that tell code pages apart would be drowned."""
+    return [cell for cell in dict.fromkeys(_CELL.findall(chunk)) if not cell.isascii()][:500]
 
 
-def _page_of_known_words(words: list[bytes], reading: Reading) -> str | None:
-    """The code page in which most of these words are names or categories that the model knows."""
+def _detected(cells: list[bytes], reading: Reading) -> str:
+    """Of chardet's candidates, the one that spells the most of the model's words, and then the likeliest."""
+    import chardet
+
+    found = chardet.detect_all(b"\n".join(cells), ignore_threshold=True, include_encodings=_ENCODINGS)
+    confidence = {
+        codecs.lookup(name).name: each["confidence"] for each in found if (name := each["encoding"])
+    }
+    if not confidence:
+        raise reading.unknown_format()
     known = reading.known_words
-    hits = {page: sum(word.decode(page, "replace") in known for word in words) for page in _CODE_PAGES}
-    best = max(hits, key=hits.__getitem__)
-    return best if hits[best] else None
+
+    def merit(encoding: str) -> tuple[int, float]:
+        spelled = sum(cell.decode(encoding, "replace").strip() in known for cell in cells)
+        return spelled, confidence[encoding] + _WESTERN_PRIOR * (encoding == "cp1252")
+
+    best = max(confidence, key=merit)
+    example = quoted(cells[0].decode(best, "replace").strip(), 40)
+    reading.note(f"not UTF-8, so read as {best}, which gives {example}", "encoding")
+    return best
 
 
-def _likeliest_page(sample: bytes) -> str | None:
-    from charset_normalizer import from_bytes
-
-    # In a few words the Latin pages cannot be told apart, and the Western one is by far the commonest.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
-    scattered = in_runs < sum(byte > 127 for byte in sample) / 4
-    western = sample.decode("cp1252", "replace")
-    if scattered and not re.search(r"[\ufffdƒˆ†‡]|[^\W\d][³¹¾¿¼½£¥¯][^\W\d]", western):
-        return "cp1252"
-    best = from_bytes(sample, cp_isolation=_CODE_PAGES, threshold=0.5).best()
-    return best.encoding if best else None if "\ufffd" in western else "cp1252"
-
-
-def _undecodable(error: UnicodeError, encoding: str, reading: Reading) -> InputError:
-    near = ""
-    if isinstance(error, UnicodeDecodeError):
-        near = f", near {quoted(error.object[max(0, error.start - 20) : error.end + 10])}"
+def _not_all(encoding: str, near: bytes, reading: Reading) -> InputError:
     option = reading.options.named("encoding")
-    return reading.error(f"is not all {encoding}{near}; save it as UTF-8, or give {option}")
+    return reading.error(
+        f"is not all {encoding}, near {quoted(near)}; save it in one encoding, or give {option}"
+    )

@@ -176,6 +176,8 @@ def _open_content(stream: ByteStream, reading: Reading) -> Content:
             return opener(stream, reading)
     chunks = filter(None, utf8_chunks(stream.chunks(), reading))
     start = next(chunks, b"")
+    if len(re.findall(rb"[\x01-\x08\x0e-\x19]", start[:4096])) > len(start[:4096]) / 50:
+        raise reading.unknown_format()
     if start.lstrip()[:15].lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         raise reading.error("is a web page or XML, not a table")
     return (open_json if is_json(start) else open_delimited)(chain([start], chunks), reading)

@@ -154,7 +154,9 @@ def test_any_cells_survive_any_chunking(rows, line_end, chunk):
 @pytest.mark.parametrize(
     ("word", "encoding"),
     [
-        ("Besançon", "cp1252"),
+        *((word, "cp1252") for word in ("Besançon", "Genève", "Nîmes", "Tromsø", "£5", "µg")),
+        *(("Köln", wide) for wide in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        ("東京都のさかい", "cp932"),
         ("Łódź Wrocław Białystok", "cp1250"),
         ("Москва столица и большой город", "cp1251"),
     ],
