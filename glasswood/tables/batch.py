@@ -50,6 +50,7 @@ class Reading:
     expected: Sequence[Column | str]
     notes: list[str]
     most_bytes: int | None
+    most_rows: int | None = None
 
     @property
     def expected_names(self) -> list[str]:
@@ -94,6 +95,10 @@ class Reading:
     def check_width(self, columns: int) -> None:
         if columns > MOST_COLUMNS:
             raise self.error(f"has more than the limit of {MOST_COLUMNS:,} columns", "too_large")
+
+    def check_rows(self, rows: int) -> None:
+        if self.most_rows is not None and rows > self.most_rows:
+            raise self.error(f"has more than the limit of {self.most_rows:,} rows", "too_many_rows")
 
     def check_size(self, inflated: int) -> None:
         if self.most_bytes is not None and inflated > self.most_bytes:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from glasswood.errors import quoted
-from glasswood.tables.batch import Batch, Content, Reading, text_table
+from glasswood.tables.batch import Batch, Content, Reading, batch_rows, text_table
 from glasswood.tables.dialect import SAMPLE_ROWS, SEPARATORS, Dialect, find_dialect
 from glasswood.tables.header import Header, Row, find_header, is_blank
 from glasswood.tables.options import LONGEST_ROW
@@ -51,9 +51,12 @@ def open_delimited(chunks: Iterator[bytes], reading: Reading) -> Content:
     parser = _Parser(dialect, header)
 
     def read(_needed: object) -> Iterator[Batch]:
-        return (
-            parser.parse(block, first) for block, first in _blocks(body, dialect, line + above + 1, reading)
-        )
+        for block, first in _blocks(body, dialect, line + above + 1, reading):
+            if (most := reading.most_rows) is not None and _count_lines(block) > most:
+                # Counting is much quicker than parsing rows that may each be at fault.
+                rows = (1 for _, row in dialect.rows(block.decode()) if len(row) > 1 or not is_blank(row))
+                reading.check_rows(sum(islice(rows, most + 1)))
+            yield from parser.parse(block, first)
 
     return Content(header.names, read, header.present, dialect.separator, made_by_hand=True)
 
@@ -129,9 +132,9 @@ class _Parser:
             column_types=dict.fromkeys(self._fields, pa.string()), check_utf8=False
         )
 
-    def parse(self, block: bytes, line: int) -> Batch:
+    def parse(self, block: bytes, line: int) -> Iterator[Batch]:
         cells = None if self._is_loose(block) else self._by_arrow(block)
-        return self._by_python(block, line) if cells is None else Batch(cells)
+        return self._by_python(block, line) if cells is None else iter([Batch(cells)])
 
     def _is_loose(self, block: bytes) -> bool:
         if self._dialect.separator == " ":
@@ -157,10 +160,12 @@ class _Parser:
             columns = [pc.ascii_ltrim(column, " ") for column in columns]
         return pa.table(columns[:width], names=self._names)
 
-    def _by_python(self, block: bytes, line: int) -> Batch:
+    def _by_python(self, block: bytes, line: int) -> Iterator[Batch]:
+        """In batches of bounded size, since a block of short lines holds very many rows to be padded."""
         width = len(self._names)
+        most = batch_rows(width)
         rows: list[Row] = []
-        faults = {}
+        faults: dict[int, str] = {}
         before = 0
         for after, row in self._dialect.rows(block.decode()):
             if len(row) != width:
@@ -172,7 +177,10 @@ class _Parser:
                 row = (row + [""] * width)[:width]
             rows.append(row)
             before = after
-        return Batch(text_table(self._names, rows), faults)
+            if len(rows) == most:
+                yield Batch(text_table(self._names, rows), faults)
+                rows, faults = [], {}
+        yield Batch(text_table(self._names, rows), faults)
 
     def _ragged(self, row: Row, line: int) -> str:
         width = len(self._names)

@@ -103,16 +103,14 @@ class Table:
         self, leave_out: Collection[str] = (), most_rows: int | None = None, *, by_cell: bool = False
     ) -> Batch:
         """All rows as one batch, whose style is judged from all of them, or with `by_cell` from none."""
+        self._reading.most_rows = self._part_reading.most_rows = most_rows
         tables, faults, rows = [], {}, 0
         for _, batches in self._by_part(None):
             for batch in batches:
                 faults.update({rows + row: fault for row, fault in batch.faults.items()})
                 tables.append(batch.cells.select([n for n in batch.cells.column_names if n not in leave_out]))
                 rows += len(batch)
-                if most_rows is not None and rows > most_rows:
-                    raise self._reading.error(
-                        f"has more than the limit of {most_rows:,} rows", "too_many_rows"
-                    )
+                self._reading.check_rows(rows)
         cells = _joined(tables) if tables else text_table([n for n in self.names if n not in leave_out], [])
         if by_cell:
             return Batch(cells, faults, stated_style(self._reading, self._content.separator))

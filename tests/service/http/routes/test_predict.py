@@ -279,6 +279,26 @@ class TestTables:
         response = server.client.post("/predict?model=texts&date_order=dmy", content=body, headers=CSV)
         assert response.json()["predictions"] == [one(server, ODD, model="texts")]
 
+    @pytest.mark.parametrize(
+        ("name", "cell", "neighbour"),
+        [
+            ("number", "12.500", '"1,5"'),
+            ("number", '"12,500"', '"1,5"'),
+            ("number", '"12,500"', "1.5"),
+            ("number", "12.500", "1.234.567"),
+            ("date", "03/04/2024", "25/04/2024"),
+            ("date", "03/04/2024", "04/25/2024"),
+        ],
+    )
+    def test_a_row_s_answer_does_not_depend_on_its_neighbours(self, server, name, cell, neighbour):
+        def first(*cells):
+            line = "{},3,2024-06-01" if name == "number" else "0.5,3,{}"
+            body = "\n".join(['"100% ""sure""",code,since', *map(line.format, cells)])
+            url = "/predict?model=texts&on_error=row&explain=path"
+            return server.client.post(url, content=body, headers=CSV).json()["predictions"][0]
+
+        assert first(cell, neighbour, neighbour) == first(cell)
+
     def test_the_caller_can_say_whether_there_is_a_header(self, server):
         def answers(query, body):
             url = f"/predict?model=texts&on_error=row&columns=100%25 %22sure%22,code,since&{query}"
