@@ -24,13 +24,14 @@ def _odd_forest(labels):
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
-    """Networks of two and three classes, a forest, a regression, a blend and odd trees. Do not change it."""
+    """Networks of two and three classes, a forest, a regression, a blend, a student, odd trees. Read only."""
     folder = tmp_path_factory.mktemp("models")
     training.export(penguin_dtn(), folder / "penguins")
     training.export(customer_dtn(), folder / "churn")
     saved_family("fao", folder / "forest")
     saved_family("bagged-linear", folder / "mass")
     saved_family("blend", folder / "mixed")
+    saved_family("student-regression", folder / "student")
     training.export(_odd_forest(["01", "1", 'é"%b']), folder / "texts")
     training.export(_odd_forest([7, 8, 2**40]), folder / "numbers")
     (folder / "README.md").write_text("Not a model.")

@@ -67,6 +67,13 @@ def test_layers_drift_when_the_rows_go_elsewhere(models, name):
     assert report(model, frame[species == "Gentoo"])["layers"][-1]["drifted"]
 
 
+def test_a_students_last_layer_drifts_with_its_answers(models):
+    model, frame = glasswood.load(models / "student"), penguins()[0]
+    assert max(layer["psi"] for layer in report(model, frame)["layers"]) < 0.01
+    highest = frame.iloc[model.predict(frame).values.argsort()[-5:].repeat(100)]
+    assert report(model, highest)["layers"][-1]["drifted"]
+
+
 def test_few_rows_are_not_judged_and_old_rows_are_forgotten(churn):
     frame = customers(1000, 1)[0]
     shifted = frame.assign(noise=9.0)

@@ -35,7 +35,7 @@ def train(folder, table, *flags):
     return Report((folder / "trained.html").read_text("utf-8"))
 
 
-@pytest.mark.parametrize("family", ["dtn-s", "sdt", "tao", "fao", "blend"])
+@pytest.mark.parametrize("family", ["dtn-s", "sdt", "tao", "fao", "blend", "student"])
 def test_a_classifiers_report_agrees_with_scikit_learn(tmp_path, family):
     folder = tmp_path / "model"
     saved = saved_blend(folder, tmp_path) if family == "blend" else saved_family(family, folder)
@@ -63,7 +63,7 @@ def test_a_blend_lists_each_parts_settings_and_maps_a_member_only_as_deep_as_it_
     assert "Layer 3" in by_estimate
 
 
-@pytest.mark.parametrize("family", ["bagged-linear", "adaboost-median"])
+@pytest.mark.parametrize("family", ["bagged-linear", "adaboost-median", "student-regression"])
 def test_a_regressions_report_agrees_with_scikit_learn(tmp_path, family):
     saved = saved_family(family, tmp_path / "model")
     weights = np.arange(len(saved.frame)) % 3

@@ -42,7 +42,8 @@ def test_health_and_metadata(client):
 
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize(
-    ("name", "repeats"), [("penguins", 1), ("churn", 9), ("forest", 1), ("mass", 1), ("mixed", 1)]
+    ("name", "repeats"),
+    [("penguins", 1), ("churn", 9), ("forest", 1), ("mass", 1), ("mixed", 1), ("student", 1)],
 )
 def test_outputs_are_those_of_the_onnx_file(client, models, name, repeats, binary):
     frame = (customers() if name == "churn" else penguins())[0]

@@ -43,6 +43,7 @@ def site(tmp_path_factory):
     training.export(customer_dtn(), folder / "churn")
     saved_blend(folder / "blend", tmp_path_factory.mktemp("parts"))
     saved_family("tao", folder / "tree")
+    saved_family("student-regression", folder / "student")
     saved_family("bagged-linear", folder / "mass")
     training.export(CARTClassifier(random_state=0).fit(*_awkward()), folder / "odd #1 & <b>")
     frame, species = penguins()

@@ -109,7 +109,7 @@ def test_a_change_moves_everything_and_a_category_named_script_stays_text(page, 
     expect(page.locator("body script")).to_have_count(0)
 
 
-@pytest.mark.parametrize("name", ["blend", "tree", "mass", ODD])
+@pytest.mark.parametrize("name", ["blend", "tree", "mass", "student", ODD])
 def test_every_kind_of_model_is_drawn_truly_and_fits_a_phone(page, site, name):
     visit(page, site)
     field(page, "Model").select_option(name)

@@ -10,11 +10,11 @@ def test_the_list_has_the_folders_that_are_models(server, models):
     listed = server.client.get("/models").json()["models"]
     assert [model["name"] for model in listed] == sorted(path.name for path in models.glob("*/"))
     facts = {"version": 1, "versions": [1], "ready": True, "device": "cpu", "default": True, "error": None}
-    assert listed[-2] == {"name": "penguins", **facts}
+    assert {"name": "penguins", **facts} in listed
     assert sum(model["default"] for model in listed) == 1
 
 
-@pytest.mark.parametrize("name", ["churn", "mass", "mixed", "texts"])
+@pytest.mark.parametrize("name", ["churn", "mass", "mixed", "student", "texts"])
 def test_a_description_has_a_row_that_works(server, name):
     described = ModelDescription.model_validate(server.client.get(f"/models/{name}").json())
     row = {column.name: column.typical for column in described.columns}

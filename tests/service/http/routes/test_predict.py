@@ -43,11 +43,11 @@ def close(given, expected):
 
 class TestAnswers:
     @pytest.mark.parametrize("count", [1, 5, 300])
-    @pytest.mark.parametrize("name", ["penguins", "churn", "forest", "mass", "mixed"])
+    @pytest.mark.parametrize("name", ["penguins", "churn", "forest", "mass", "mixed", "student"])
     def test_they_are_those_of_python(self, server, models, name, count):
         model, rows = glasswood.load(models / name), (CUSTOMERS if name == "churn" else PENGUINS)[:count]
         explain = ["layers"] if count == 1 else ["layers", "contributions", "steps", "path"]
-        explain += ["scores"] * (count > 1 and name in ("penguins", "churn"))
+        explain += ["scores"] * (count > 1 and name in ("penguins", "churn", "student"))
         answer, result = (
             server.predict(rows, model=name, explain=explain),
             model.predict(rows, explain=explain),
