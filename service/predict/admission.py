@@ -58,7 +58,8 @@ class Ticket:
         meters = self._admission.meters
         meters.in_progress -= self._is_queued
         meters.large_in_progress -= self._is_large
-        self.release_bytes()
+        if self._bytes:
+            self.release_bytes()
 
     def receive(self, more_bytes: int, end: Callable[[Refusal], None]) -> None:
         """Count this much more of a large body as held. `end` is called if it stalls and must make room."""

@@ -104,7 +104,8 @@ class Batcher:
             start, stop = stop, stop + len(features)
             self._meters.queue.observe(started - queued)
             if not future.cancelled():
-                future.set_result({name: array[start:stop] for name, array in outputs.items()})
+                own = outputs if len(requests) == 1 else {name: a[start:stop] for name, a in outputs.items()}
+                future.set_result(own)
         self._meters.batch_rows.observe(stop)
 
 

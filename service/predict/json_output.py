@@ -59,6 +59,8 @@ class JsonWriter:
         if result.path is not None:
             template += b',"path":%b'
             fields.append([msgspec.json.encode(routes) for routes in result.path])
+        if len(result) == 1 and not (first_row or result.warnings or result.errors):
+            return template % next(zip(*fields, strict=True)) + b"}"
 
         # One flat list, joined once: each row is its literals with its fields in the gaps between them.
         stride = 2 * len(fields) + 1
@@ -71,9 +73,8 @@ class JsonWriter:
             last = (row + 1) * stride - 1
             texts[last] = b'%b,"warnings":%b}' % (texts[last][:-1], msgspec.json.encode(warnings))
         for row, problems in result.errors.items():
-            texts[row * stride : (row + 1) * stride] = [b"," + _bad_row(problems, first_row + row)] + [
-                b""
-            ] * (stride - 1)
+            texts[row * stride : (row + 1) * stride] = [b""] * stride
+            texts[row * stride] = b"," + _bad_row(problems, first_row + row)
         if not first_row:
             texts[0] = texts[0][1:]
         return b"".join(texts)
