@@ -14,7 +14,7 @@ from service.monitoring.monitor import Monitor
 from service.predict.admission import Admission
 from service.predict.engine import Engine
 from service.predict.served import Served
-from service.predict.turns import SlicedRunner
+from service.predict.turns import SlicedRunner, pause
 from service.settings import Settings
 
 
@@ -35,5 +35,7 @@ class Worker:
 
 def _prepare(settings: Settings, meters: Meters, stored: StoredModel, name: str, version: int) -> Served:
     threads = max(usable_cores() // settings.workers, 1)
-    model = Model(stored, name, version, device=settings.device, threads=threads, wrap_runner=SlicedRunner)
+    model = Model(
+        stored, name, version, device=settings.device, threads=threads, wrap_runner=SlicedRunner, pause=pause
+    )
     return Served.warmed(model, meters.of_model(name))

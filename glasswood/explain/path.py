@@ -1,6 +1,6 @@
 """The `path` explanation: the way that a row took through one member of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
@@ -35,13 +35,20 @@ class Route(msgspec.Struct):
 
 
 def routes(
-    blend: Blend, features: Sequence[Feature], coded: np.ndarray, explained: np.ndarray
+    blend: Blend,
+    features: Sequence[Feature],
+    coded: np.ndarray,
+    explained: np.ndarray,
+    pause: Callable[[], None] = lambda: None,
 ) -> list[list[Route]]:
-    """For each row, a route through each member. `explained` is each row's explained class, or 0."""
+    """For each row, a route through each member. `explained` is each row's explained class, or 0.
+
+    `pause` is called often, since one row's routes through a large forest take long to word.
+    """
     joined: list[list[Route]] = [[] for _ in coded]
     for weight, part, first_ids in zip(blend.weights, blend.parts, blend.first_ids.tolist(), strict=False):
         if isinstance(part, Forest):
-            found = _forest_routes(part, features, coded)
+            found = _forest_routes(part, features, coded, pause)
         else:
             assert isinstance(part, Network)
             slices = term_slices(part.terms, features, coded, NetworkPass(part).cells_per_row * part.n_layers)
@@ -92,7 +99,9 @@ def _strongest_routes(network: Network, terms: np.ndarray, explained: np.ndarray
     return [[route(row, member) for member in range(members)] for row in range(len(terms))]
 
 
-def _forest_routes(forest: Forest, features: Sequence[Feature], coded: np.ndarray) -> list[list[Route]]:
+def _forest_routes(
+    forest: Forest, features: Sequence[Feature], coded: np.ndarray, pause: Callable[[], None]
+) -> list[list[Route]]:
     nodes, forward, units, tests = forest.nodes, ForestPass(forest), RawUnits(forest.terms, features), {}
     found = [
         [Route(tree, weight, []) for tree, weight in enumerate(forest.member_weights.tolist())] for _ in coded
@@ -112,6 +121,7 @@ def _forest_routes(forest: Forest, features: Sequence[Feature], coded: np.ndarra
                 *(array.tolist() for array in (*moved, *(fact[moved] for fact in facts))), strict=True
             ):
                 if node not in tests:
+                    pause()
                     tests[node] = units.test(nodes, node)
                 test = tests[node]
                 addends = units.bounded(test, at_bound[row]) if any_at_bound[row] else test.addends

@@ -1,6 +1,6 @@
 """The `scores` explanation: Theorem 1 of the DTN paper. Arrays here have rows on their last axis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -26,7 +26,13 @@ def networks_of(blend: Blend) -> list[Network]:
     return networks
 
 
-def scores(blend: Blend, features: Sequence[Feature], coded: np.ndarray, explained: np.ndarray) -> np.ndarray:
+def scores(
+    blend: Blend,
+    features: Sequence[Feature],
+    coded: np.ndarray,
+    explained: np.ndarray,
+    pause: Callable[[], None] = lambda: None,
+) -> np.ndarray:
     """[rows, layers + 1, columns], the answer's last. `explained` is each row's explained class, or 0."""
     n_columns = max(feature.column for feature in features) + 1
     found = np.zeros((len(coded), blend.n_layers + 1, n_columns))
@@ -35,6 +41,7 @@ def scores(blend: Blend, features: Sequence[Feature], coded: np.ndarray, explain
         layers = [*(own_layer(network, layer) for layer in range(blend.n_layers)), network.n_layers]
         cells_per_row = NetworkPass(network).cells_per_row * n_columns
         for rows, terms in term_slices(network.terms, features, coded, cells_per_row):
+            pause()
             own = _network_scores(network, terms.T.astype(np.float64), owners, explained[rows])
             found[rows] += weight * own[layers].transpose(2, 0, 1)
     return found

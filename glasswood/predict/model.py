@@ -70,9 +70,12 @@ class Model:
         device: Device,
         threads: int | None = None,
         wrap_runner: Callable[[Runner], Runner] = lambda runner: runner,
+        pause: Callable[[], None] = lambda: None,
     ) -> None:
-        """Every run of a graph goes through `wrap_runner`'s result, which lets a server pause long work."""
-        self._wrap_runner = wrap_runner
+        """A server cuts long work into slices with the last two. Every run of a graph goes through what
+        `wrap_runner` gives, and explanations that run no graph call `pause` now and then.
+        """
+        self._wrap_runner, self._pause = wrap_runner, pause
         self.stored, self.manifest = stored, stored.manifest
         self.name, self.version = name, version
         self.classes, self.threshold = self.manifest.classes, self.manifest.threshold
@@ -199,10 +202,10 @@ class Model:
         if options.walks:
             self._add_shapley_values(result, coded.features, options)
         if "scores" in options.explain:
-            found = scores(blend, features, coded.features, explained)
+            found = scores(blend, features, coded.features, explained, self._pause)
             result.scores = Scores(self.columns, found[:, :-1], found[:, -1])
         if "path" in options.explain:
-            result.path = routes(blend, features, coded.features, explained)
+            result.path = routes(blend, features, coded.features, explained, self._pause)
         if coded.has_problems:
             result.blank_bad_rows(coded.problems)
         return result

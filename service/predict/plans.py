@@ -62,5 +62,6 @@ class Planner:
         options = model.options(reference=reference, **dict(zip(_FIELDS, _values(asked), strict=True)))
         is_quick = options.explain <= {"layers"}
         small_rows = min(_SMALL_ROWS, SMALL_CELLS // values_per_row(model, options)) if is_quick else -1
-        slice_rows = min(_SLICE_ROWS, rows_at_once(model, options, _SLICE_RUNS, _SLICE_VALUES))
+        most_values = _SLICE_VALUES if is_quick else _SLICE_VALUES // 8  # these are slower to make and write
+        slice_rows = min(_SLICE_ROWS, rows_at_once(model, options, _SLICE_RUNS, most_values))
         return Plan(options, model.runs_per_row(options), small_rows, slice_rows)

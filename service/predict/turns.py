@@ -1,8 +1,8 @@
 """Shares the cores between large requests, in turns of about 50 ms.
 
-A request's work runs on a thread, and only while it holds a turn. Every explanation spends its time in runs
-of the graph, so that is where work is cut: `SlicedRunner` runs a few rows at a time, and between them the
-thread lets others have a turn, or ends if its request has.
+A request's work runs on a thread, and only while it holds a turn. At each `pause` the thread lets others
+have a turn, or ends if its request has. Most of the time goes into runs of the graph, so `SlicedRunner` runs
+a few rows at a time and pauses between them.
 """
 
 import math
@@ -123,6 +123,12 @@ class Share:
         except BaseException as error:
             outcome.set_exception(error)
             del outcome  # or the traceback would make a cycle, which keeps the work's arrays
+
+
+def pause() -> None:
+    """Within a share's work, lets others go first if its time is up. Elsewhere it does nothing."""
+    if (share := _share.get()) is not None:
+        share.pause()
 
 
 class SlicedRunner:

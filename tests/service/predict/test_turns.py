@@ -9,6 +9,9 @@ import pytest
 
 from service.predict import turns as module
 from service.predict.turns import SLICE_SECONDS, Share, SlicedRunner, Turns
+from service.settings import Settings
+from service.worker import Worker
+from tests.support.models import penguins
 
 
 class Graph:
@@ -97,3 +100,18 @@ def test_stopped_work_ends_whether_running_paused_or_not_begun_and_loses_no_turn
 def test_a_run_outside_a_share_is_left_whole(graph):
     SlicedRunner(graph).run(np.arange(10**5))
     assert graph.runs == [(-1, 10**5)]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("forest", "path"), ("penguins", "scores")])
+def test_explanations_that_run_no_graph_can_be_stopped_within_a_row(models, name, kind):
+    worker = Worker(Settings(models / name, device="cpu"))
+    worker.catalog.open()
+    model, share = worker.catalog.entry(name).served.model, Share(worker.engine.turns)
+    coded, options = model.coder.code(penguins()[0][:1]), model.options(explain=[kind])
+    outputs = model.run(coded.features)
+
+    def explain():
+        share.stop()
+        return model.result(coded, outputs, options)
+
+    assert type(share.submit(explain).exception(60)) is CancelledError
