@@ -26,7 +26,7 @@ def test_the_examples_work_when_pasted_and_their_answers_fit_the_schema(server, 
                 server.client.post(url, json=example["value"] | more).raise_for_status().json(), schema
             )
             tried += 1
-    assert tried == 8
+    assert tried == len(server.client.get("/models").json()["models"]) + 1
 
 
 def test_the_docs_page_needs_nothing_from_elsewhere(server):
