@@ -83,6 +83,8 @@ def _column(column: Column, feature: Feature, profile: FeatureProfile) -> dict[s
         facts["categories"] = values
         if values:
             facts["typical"] = values[max(range(len(values)), key=profile.frequencies.__getitem__)]
+    elif kind == "text":
+        facts["typical"] = ""
     elif profile.quantiles and feature.field in (None, "days"):
         for name, at in (("min", 0), ("typical", len(profile.quantiles) // 2), ("max", -1)):
             write = own_number if kind == "number" else in_own_units

@@ -6,7 +6,9 @@ from importlib import import_module
 from typing import Any
 
 _EXTRAS = {
-    **dict.fromkeys(["jinja2", "joblib", "numba", "scipy", "sklearn", "threadpoolctl", "torch"], "train"),
+    **dict.fromkeys(
+        ["jinja2", "joblib", "lightgbm", "numba", "scipy", "sklearn", "threadpoolctl", "torch"], "train"
+    ),
     **dict.fromkeys(["dask", "distributed"], "dask"),
     "deltalake": "delta",
 }

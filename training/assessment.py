@@ -70,12 +70,12 @@ def fit_and_assess(
     if threshold == "auto":
         cut = _tuned_threshold(estimator, place, metric)
     # Rows of the table are answered before the model learns from them, and another file's after.
-    answers = estimator.answer_coded(judged.coded) if valid is None and len(judged) else None
+    answers = estimator.answer_rows(judged) if valid is None and len(judged) else None
     if estimator.validation_ is not None or len(first) != len(rows):
         estimator.refit(rows)
     if not len(judged):
         return Assessment(place, cut, why_no_scores=_why_none_held_out(rows))
-    answers = estimator.answer_coded(judged.coded) if answers is None else answers
+    answers = estimator.answer_rows(judged) if answers is None else answers
     metrics = score_answers(answers, judged.targets, judged.weights, positive=place, threshold=cut)
     return Assessment(place, cut, HeldOut(method, len(judged), metrics), judged, answers)
 

@@ -1,6 +1,7 @@
 """`export`: from a fitted estimator, Glasswood's or scikit-learn's, to a model folder."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from glasswood.backends.reference.runner import near_a_split
-from glasswood.columns.kinds import Label, features_of
+from glasswood.columns.kinds import Label
 from glasswood.errors import InputError
 from glasswood.model.blend import Blend
 from glasswood.model.network import Network
 from glasswood.store.versions import check_writable, set_current
 from training.base.estimator import TableEstimator
+from training.encoding.unread import without_unread
 from training.saving.export import save
 from training.saving.profiles import profile_rows
 from training.saving.trained import CHECKED_ROWS, Trained, classes_of
@@ -56,28 +58,31 @@ def export(
 
 def trained_of(estimator: TableEstimator) -> Trained:
     check_is_fitted(estimator)
-    classes, rows = classes_of(estimator), estimator.rows_
-    probes = rows.sample(CHECKED_ROWS, seed=0).coded
+    classes, blend = classes_of(estimator), Blend(*map(tuple, zip(*estimator.parts_, strict=True)))
+    probes = estimator.rows_.sample(CHECKED_ROWS, seed=0).coded
     # Training may have seen no missing cell, and serving will.
     gapped = np.where(np.random.default_rng(0).random(probes.shape) < 0.2, np.float32(np.nan), probes)
     probes = np.concatenate([probes, gapped[: CHECKED_ROWS // 4]])
-    features = features_of(estimator.columns_)
-    blend = Blend(*map(tuple, zip(*estimator.parts_, strict=True)))
-    probes = probes[~near_a_split(blend, features, probes)]
+    probes = probes[~near_a_split(blend, estimator.encoder_.features, probes)]
+    encoder, blend, places = without_unread(estimator.encoder_, blend)
+    rows = replace(estimator.rows_, coded=estimator.rows_.coded.take(places, axis=1))
     return Trained(
-        columns=estimator.columns_,
+        columns=encoder.columns,
+        encoder=encoder,
         missing=estimator.missing_,
         target=estimator.target_name_,
         classes=classes,
         class_counts=rows.class_counts(len(classes)),
         blend=blend,
         calibrator=estimator.calibrator_,
-        profiles=profile_rows(features, rows, estimator.n_rows_, len(classes), estimator.extremes_),
+        profiles=profile_rows(
+            encoder.features, rows, estimator.n_rows_, len(classes), estimator.extremes_[places]
+        ),
         nodes=rows,
         estimator=type(estimator).__name__,
         settings=estimator.get_params(deep=False) | estimator.settings_,
         curves=estimator.curves_,
-        probes=probes,
+        probes=probes.take(places, axis=1),
         answers=estimator.answer_coded(probes),
         layers_end_at_answer=getattr(estimator, "layers_end_at_answer", False)
         or any(isinstance(part, Network) and part.leaves is not None for part in blend.parts),

@@ -22,6 +22,7 @@ _FOR_EITHER_TASK = {
     "bagged-tao": f"{_TREES}:BaggedTAO",
     "adaboost-tao": f"{_TREES}:AdaBoostTAO",
     "gb-tao": f"{_TREES}:GradientBoostedTAO",
+    "hist-gb": f"{_TREES}:HistogramBoosted",
     "fao": f"{_TREES}:FAO",
     "auto": "training.auto.estimator:Auto",
 }

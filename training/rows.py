@@ -20,6 +20,10 @@ class Rows:
     """Rows of one group are held out together."""
     times: np.ndarray | None = None
     """The latest rows are the ones held out."""
+    texts: np.ndarray | None = None
+    """The cells of the columns that are read as text, until the rows are encoded."""
+    taught: np.ndarray | None = None
+    """float64 [rows, outputs]: a teacher's answers, which encodings then learn in place of the targets."""
 
     def __len__(self) -> int:
         return len(self.targets)

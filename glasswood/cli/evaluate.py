@@ -45,7 +45,7 @@ def evaluate(
 
     model = load(model_path, device=device)
     threshold = model.options(threshold=threshold).threshold
-    rows = read_for_model(data, reading, model.manifest, target, weight, allow_absent=allow_absent)
+    rows = read_for_model(data, reading, model.stored, target, weight, allow_absent=allow_absent)
     report = _measure(model, rows, threshold)
     if as_json:
         echo_notes(rows.name, rows.notes, err=True)

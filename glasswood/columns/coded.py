@@ -45,6 +45,8 @@ class Coded:
     _bad_cells: NDArray[np.bool_] | None = None
     _bad_rows: dict[int, Problem] | None = None
     _style: CellStyle = PLAIN
+    texts: NDArray[np.object_] | None = None
+    """[rows, worded columns], from a coder that has no encoder to give them to."""
     _problems: list[Problem] | None = None
 
     @property

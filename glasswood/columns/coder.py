@@ -12,9 +12,10 @@ from glasswood.columns.binding import Places, absent_error, absent_message, bind
 from glasswood.columns.cells import PLAIN, CellStyle, Missing, from_arrow, native
 from glasswood.columns.coded import MOST_DETAILS, Coded, Problem
 from glasswood.columns.dates import calendar_field
-from glasswood.columns.decoders import Decoder, NumberDecoder, decoder_for
+from glasswood.columns.decoders import Decoder, NumberDecoder, TextDecoder, decoder_for
+from glasswood.columns.encoder import Encoder
 from glasswood.columns.frames import Cells, as_frame, is_rows
-from glasswood.columns.kinds import Column, features_of
+from glasswood.columns.kinds import RARE, Column, features_of, worded_columns
 from glasswood.errors import InputError, quoted
 
 _LARGEST = 3e38
@@ -29,13 +30,21 @@ _LONGEST_BINDING = 100_000
 class Coder:
     """Codes tables for one model. Safe to share between threads."""
 
-    def __init__(self, columns: Sequence[Column], missing: Sequence[str]) -> None:
+    def __init__(
+        self, columns: Sequence[Column], missing: Sequence[str], encoder: Encoder | None = None
+    ) -> None:
+        """Without `encoder` it gives the source features alone, as training needs them."""
+        self._encoder, self._worded = encoder, worded_columns(columns)
         self.columns = tuple(columns)
         self.names = tuple(column.name for column in columns)
         markers = Missing(missing)
         self._decoders = [decoder_for(column, markers) for column in columns]
-        self._features = features_of(columns)
-        self._has_dates = any(feature.field for feature in self._features)
+        self._text_decoder = TextDecoder(markers)
+        self._features = [feature for feature in features_of(columns) if not feature.is_encoded]
+        self._sources = [feature.column for feature in self._features]
+        self._fields = [(place, each.field) for place, each in enumerate(self._features) if each.field]
+        self._codes = np.flatnonzero([feature.role == "level" for feature in self._features]) - 1
+        self._n_categories = np.array([len(self._features[place].categories or ()) for place in self._codes])
         offsets = np.array([feature.offset for feature in self._features])
         self._offsets = offsets if offsets.any() else None
         self._only_numbers = not markers.numbers and all(isinstance(d, NumberDecoder) for d in self._decoders)
@@ -75,7 +84,8 @@ class Coder:
         by_column = np.empty((len(columns), frame.rows))
         for decoder, cells, decoded in zip(self._decoders, columns, by_column, strict=True):
             decoded[:] = np.nan if cells is None else decode_cells(decoder, cells, style)
-        return self._finish(by_column.T, lambda row, place: _cell_of(columns[place], row), style)
+        texts = self._texts([columns[place] for place in self._worded], frame.rows)
+        return self._finish(by_column.T, lambda row, place: _cell_of(columns[place], row), style, texts=texts)
 
     def code_rows(
         self,
@@ -106,7 +116,8 @@ class Coder:
             values = np.empty((len(rows), width))
             for place, decoder in enumerate(self._decoders):
                 values[:, place] = decode_cells(decoder, cells[place::width], style)
-        return self._finish(values, lambda row, place: cells[row * width + place], style, bad_rows)
+        texts = self._texts([cells[place::width] for place in self._worded], len(rows))
+        return self._finish(values, lambda row, place: cells[row * width + place], style, bad_rows, texts)
 
     def bind(self, given: Sequence[str], *, allow_absent: bool = False) -> Places:
         """The place of each of the model's columns among the `given` names."""
@@ -185,12 +196,27 @@ class Coder:
         message = absent_message(self.names, [str(key) for key in row] if hint else [], places)
         return Problem("absent_column", number, name, message)
 
+    def _texts(self, columns: Sequence[Cells], n_rows: int) -> NDArray[np.object_] | None:
+        if not columns:
+            return None
+        texts = np.full((n_rows, len(columns)), None)
+        for own, cells in zip(texts.T, columns, strict=True):
+            if isinstance(cells, list):
+                own[:] = list(map(self._text_decoder.text, cells))
+            elif cells is not None:
+                from glasswood.columns.vectors import as_arrow, distinct
+
+                values, places = distinct(as_arrow(cells))
+                own[:] = np.array(list(map(self._text_decoder.text, values)), object)[places]
+        return texts
+
     def _finish(
         self,
         values: NDArray[Any],
         cell: Callable[[int, int], object],
         style: CellStyle = PLAIN,
         bad_rows: dict[int, Problem] | None = None,
+        texts: NDArray[np.object_] | None = None,
     ) -> Coded:
         """From what the decoders give, [rows, columns], which is left as it is."""
         bad_cells = None
@@ -199,19 +225,18 @@ class Coder:
             infinite = np.isinf(values)
             bad_cells = infinite if infinite.any() else None
             values = np.where(infinite, np.nan, values.clip(-_LARGEST, _LARGEST))
-        if self._has_dates:
-            values = np.column_stack(
-                [
-                    calendar_field(values[:, feature.column], feature.field)
-                    if feature.field
-                    else values[:, feature.column]
-                    for feature in self._features
-                ]
-            )
+        if self._fields or len(self._codes):
+            values = values[:, self._sources]
+            for place, field in self._fields:
+                values[:, place] = calendar_field(values[:, place], field)
+            levels = values[:, self._codes]
+            values[:, self._codes] = np.where(levels >= self._n_categories, RARE, levels)
         if self._offsets is not None:
             values = values - self._offsets
         features = values.astype(np.float32, order="C")
-        return Coded(features, cell, self.names, self._decoders, bad_cells, bad_rows, style)
+        if self._encoder is not None:
+            features, texts = self._encoder.encode(features, texts), None
+        return Coded(features, cell, self.names, self._decoders, bad_cells, bad_rows, style, texts)
 
 
 def decode_cells(decoder: Decoder, cells: Cells, style: CellStyle) -> NDArray[np.float64]:

@@ -6,6 +6,7 @@ NaN means missing and infinity means a bad cell, so a column's result is a singl
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date, time
 from decimal import Decimal
+from itertools import islice
 from math import inf, isinf, nan
 
 import numpy as np
@@ -32,12 +33,16 @@ from glasswood.columns.kinds import (
     CategoryColumn,
     Column,
     NumberColumn,
+    TextColumn,
     TimeColumn,
 )
 from glasswood.columns.notation import Notation, notation, reads_two_ways
 from glasswood.errors import quoted
 
 BAD = inf
+
+_MOST_LOOSE = 20_000
+"""Names of a column that match in another spelling too. Its categories are among them."""
 
 
 class Decoder:
@@ -132,8 +137,8 @@ class CategoryDecoder(Decoder):
         super().__init__(missing)
         self._exact = dict.fromkeys(missing.spellings, nan) | codes
         self._loose: dict[Hashable, float] = {}
-        two_truths = sorted(TRUTH.get(name.casefold(), -1) for name in codes) == [0, 1]
-        for name, code in codes.items():
+        two_truths = len(codes) == 2 and sorted(TRUTH.get(name.casefold(), -1) for name in codes) == [0, 1]
+        for name, code in islice(reversed(codes.items()), _MOST_LOOSE):
             keys: list[Hashable] = [loose_category(name), exact_number(name)]
             if two_truths:
                 truth = TRUTH[name.casefold()]
@@ -167,6 +172,24 @@ class CategoryDecoder(Decoder):
 
     def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
         return "not_a_category", "text, a number or a truth value"
+
+
+class TextDecoder(Decoder):
+    """To the text's length."""
+
+    def text(self, cell: object) -> str | None:
+        """None for a missing cell, and for a bad one."""
+        cell = cell if type(cell) is str else native(cell)
+        text = None if cell is None else spelling(cell)
+        return None if text in self.missing.spellings else text
+
+    def decode(self, cell: object, style: CellStyle) -> float:
+        if (text := self.text(cell)) is not None:
+            return len(text)
+        return nan if (cell := native(cell)) is None or spelling(cell) is not None else BAD
+
+    def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
+        return "not_a_category", "text"
 
 
 class DateDecoder(Decoder):
@@ -233,6 +256,11 @@ def decoder_for(column: Column, missing: Missing) -> Decoder:
             return NumberDecoder(missing, column)
         case TimeColumn():
             return TimeDecoder(missing)
+        case TextColumn():
+            return TextDecoder(missing)
+        case CategoryColumn(levels=True):
+            levels = list(enumerate(column.categories + column.rare))
+            return CategoryDecoder({name: float(level) for level, name in reversed(levels)}, missing)
         case CategoryColumn():
             return category_decoder(column.categories, missing, column.rare)
         case BooleanColumn():

@@ -1,6 +1,7 @@
 """The kinds of column that a model reads, and where each lands in the float32 `features` matrix.
 
-A column is one feature; a date is one for each of its calendar fields. NaN means missing everywhere.
+A column is one feature; a date is one for each of its calendar fields. The features of the columns'
+encodings follow all those. NaN means missing everywhere.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from msgspec import Meta
 from glasswood.columns.cells import DateOrder
 from glasswood.columns.dates import DateField as DateField
 from glasswood.columns.dates import zone_named
+from glasswood.columns.encodings import Encoding, Role
 
 Label = bool | int | float | str
 
@@ -32,7 +34,11 @@ UNSEEN = -2
 """The code of a category that training never saw. It counts as rare if the column pools any, else missing."""
 
 
-class _Column(msgspec.Struct, frozen=True, tag_field="kind", forbid_unknown_fields=True):
+class _Encoded(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True):
+    encodings: tuple[Encoding, ...] = ()
+
+
+class _Column(_Encoded, frozen=True):
     name: str
 
 
@@ -54,10 +60,20 @@ class NumberColumn(_Column, frozen=True, tag="number"):
 
 
 class CategoryColumn(_Column, frozen=True, tag="category"):
-    """Coded as the place in `categories`; -1 for one in `rare`; -2 for any other."""
+    """Coded as the place in `categories`; -1 for one in `rare`; -2 for any other.
+
+    With `levels`, a second feature tells the rare ones apart: the place in `categories` and then `rare`.
+    With `words`, its cells are also read as text.
+    """
 
     categories: tuple[str, ...]
     rare: tuple[str, ...] = ()
+    levels: bool = False
+    words: bool = False
+
+
+class TextColumn(_Column, frozen=True, tag="text"):
+    """Free text, coded as its length in characters. Its words count through an encoding."""
 
 
 class BooleanColumn(_Column, frozen=True, tag="boolean"):
@@ -87,7 +103,7 @@ class TimeColumn(_Column, frozen=True, tag="time"):
     """A time of day, coded as hours since midnight with the fraction."""
 
 
-Column = NumberColumn | CategoryColumn | BooleanColumn | DateColumn | TimeColumn
+Column = NumberColumn | CategoryColumn | BooleanColumn | DateColumn | TimeColumn | TextColumn
 
 
 @dataclass(frozen=True)
@@ -107,6 +123,44 @@ class Feature:
     """Whether the code `RARE` occurs."""
     unit: str | None = None
     is_time_of_day: bool = False
+    role: Role = "cell"
+    derived_from: str | None = None
+    """The source column's name, unless the role is `cell`. `name` is then a few words on the feature."""
+    others: tuple[int, ...] = ()
+    """Further columns that it depends on."""
+
+    @property
+    def column_name(self) -> str:
+        if self.derived_from is not None:
+            return self.derived_from
+        return self.name.removesuffix(f".{self.field}") if self.field else self.name
+
+    @property
+    def derived(self) -> str | None:
+        """Its name, if it is not the cell itself or a date's field."""
+        return None if self.role == "cell" else self.name
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return self.column, *self.others
+
+    @property
+    def is_encoded(self) -> bool:
+        return self.role not in ("cell", "level", "length")
+
+    @property
+    def is_input(self) -> bool:
+        """Whether terms may read it. A level is only a key for encodings, and a coverage is for warnings."""
+        return self.role not in ("level", "coverage")
+
+
+def worded_columns(columns: Sequence[Column]) -> list[int]:
+    """The places of those whose cells are read as text."""
+    return [
+        place
+        for place, column in enumerate(columns)
+        if isinstance(column, TextColumn) or (isinstance(column, CategoryColumn) and column.words)
+    ]
 
 
 def features_of(columns: Sequence[Column]) -> tuple[Feature, ...]:
@@ -122,6 +176,14 @@ def features_of(columns: Sequence[Column]) -> tuple[Feature, ...]:
                 features.append(
                     Feature(place, column.name, categories=column.categories, pooled=bool(column.rare))
                 )
+                if column.levels:
+                    features.append(
+                        Feature(place, f"level of {column.name}", role="level", derived_from=column.name)
+                    )
+            case TextColumn():
+                features.append(
+                    Feature(place, f"length of {column.name}", role="length", derived_from=column.name)
+                )
             case BooleanColumn():
                 features.append(Feature(place, column.name, categories=("false", "true")))
             case DateColumn():
@@ -129,4 +191,12 @@ def features_of(columns: Sequence[Column]) -> tuple[Feature, ...]:
                     Feature(place, f"{column.name}.{field}", field, column.offset if field == "days" else 0.0)
                     for field in column.fields
                 )
+    places = {column.name: place for place, column in enumerate(columns)}
+    for place, column in enumerate(columns):
+        for encoding in column.encodings:
+            others = tuple(dict.fromkeys(places[name] for name in encoding.columns if name != column.name))
+            features.extend(
+                Feature(place, name, role=role, derived_from=column.name, others=others)
+                for name, role in encoding.features(column.name).items()
+            )
     return tuple(features)

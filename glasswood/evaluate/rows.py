@@ -1,7 +1,7 @@
 """Labelled rows, read as a saved model reads them."""
 
 from glasswood.errors import InputError
-from glasswood.store.manifest import Manifest
+from glasswood.store.stored import StoredModel
 from glasswood.tables.labelled import Labelled, read_labelled
 from glasswood.tables.options import ReadOptions
 from glasswood.tables.sources import Source
@@ -10,13 +10,14 @@ from glasswood.tables.sources import Source
 def read_for_model(
     source: Source,
     options: ReadOptions,
-    manifest: Manifest,
+    model: StoredModel,
     target: str | None,
     weight: str | None,
     *,
     allow_absent: bool,
 ) -> Labelled:
     """`read_labelled` for a saved model. The target is the one of training unless another is named."""
+    manifest = model.manifest
     target = target or manifest.target
     if target is None:
         raise InputError("this model does not record its target's name; give --target")
@@ -29,4 +30,5 @@ def read_for_model(
         classes=manifest.classes,
         weight=weight,
         allow_absent=allow_absent,
+        encoder=model.encoder,
     )

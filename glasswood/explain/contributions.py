@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.backends.runner import Runner
-from glasswood.columns.kinds import Feature
+from glasswood.columns.encoder import Encoder
 
 _ALWAYS_EXACT_COLUMNS = 7
 _WORKING_CELLS = 2_000_000
@@ -57,7 +57,7 @@ class Explainer:
 
     def __init__(
         self,
-        features: Sequence[Feature],
+        encoder: Encoder,
         used: Sequence[int],
         references: np.ndarray,
         effort: int,
@@ -67,8 +67,9 @@ class Explainer:
 
         `width` is how many numbers a measure holds for each row, which bounds the rows run at once.
         """
+        self._encoder, features = encoder, encoder.features
         self._references, self._used, self._width = references, list(used), max(width, len(features))
-        self._n_columns = features[-1].column + 1
+        self._n_columns = max(feature.column for feature in features) + 1
         # A feature of an unused column borrows the first used one's turn, where it changes nothing.
         turn = {column: place for place, column in enumerate(used)}
         self._turns = np.array([turn.get(feature.column, 0) for feature in features])
@@ -106,7 +107,8 @@ class Explainer:
                     ends = np.hstack([measure(coded[rows], output)[:, :-1], ends])
                 for walks in np.split(np.arange(n_walks), range(walks_at_once, n_walks, walks_at_once)):
                     mixtures = self._mixtures(coded[rows], walks)
-                    found = measure(mixtures.reshape(-1, coded.shape[1]), output)
+                    # A feature of two columns must follow each of them.
+                    found = measure(self._encoder.recompute(mixtures.reshape(-1, coded.shape[1])), output)
                     heights = np.empty((len(rows), count, len(walks), stops))
                     heights[..., 0] = starts[self._walk_references[walks]].T
                     heights[..., 1:-1] = found.reshape(*mixtures.shape[:3], count).transpose(0, 3, 1, 2)

@@ -77,11 +77,13 @@ def _log_odds(shares: np.ndarray) -> np.ndarray:
 
 
 def _trait_words(feature: Feature, trait: Trait, is_more: bool) -> str:
-    name = _cut(feature.name)
+    name = _cut(feature.name) if feature.role == "cell" else feature.name
     if trait.kind == "missing":
-        return f"{name} {'missing' if is_more else 'given'}"
+        return f"{_cut(feature.column_name)} {'missing' if is_more else 'given'}"
     if trait.kind == "value" and feature.field == "days":
         return f"{'late' if is_more else 'early'} {name.removesuffix('.days')}"
+    if feature.role == "count":
+        return f"{'common' if is_more else 'rare'} {name.removeprefix('rows by ')}"
     if trait.kind == "value":
         return f"{'high' if is_more else 'low'} {name}"
     if trait.category < 0 or feature.categories is None:

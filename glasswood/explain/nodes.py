@@ -33,6 +33,8 @@ class Mark(msgspec.Struct, omit_defaults=True):
     text: str
     category: str | None = None
     field: DateField | None = None
+    derived: str | None = None
+    """If the value is not the cell's own, what it is, as in `mean target by city`."""
 
 
 class NodeProfile(msgspec.Struct, omit_defaults=True):
@@ -108,7 +110,14 @@ def _mark(model: StoredModel, trait: Trait, mean: float) -> Mark:
         means = f"{ours} against {everyone} overall"
         text = f"{feature.name} is {'high' if shift > 0 else 'low'}: {means}"
         return Mark(
-            name, "value", here + feature.offset, overall + feature.offset, shift, text, field=feature.field
+            name,
+            "value",
+            here + feature.offset,
+            overall + feature.offset,
+            shift,
+            text,
+            field=feature.field,
+            derived=feature.derived,
         )
     shares = f"in {mean:.0%} of its rows, against {trait.mean:.0%} overall"
     if trait.kind == "missing":

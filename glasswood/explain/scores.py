@@ -37,7 +37,9 @@ def scores(
     n_columns = max(feature.column for feature in features) + 1
     found = np.zeros((len(coded), blend.n_layers + 1, n_columns))
     for weight, network in zip(blend.weights, networks_of(blend), strict=True):
-        owners = np.equal.outer(range(n_columns), [features[term.feature].column for term in network.terms])
+        owners = np.array(
+            [np.isin(range(n_columns), features[term.feature].columns) for term in network.terms]
+        ).T
         layers = [*(own_layer(network, layer) for layer in range(blend.n_layers)), network.n_layers]
         cells_per_row = NetworkPass(network).cells_per_row * n_columns
         for rows, terms in term_slices(network.terms, features, coded, cells_per_row):

@@ -37,6 +37,8 @@ class Addend(msgspec.Struct, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     """The number is kept within these. They are given only where this row's lies beyond them."""
+    derived: str | None = None
+    """If the number is not the cell's own, what it is, as in `mean target by city`."""
 
 
 class Split(msgspec.Struct):
@@ -96,7 +98,9 @@ class RawUnits:
         entry = self._entries[term]
         fill = 1.0 if entry.kind == "missing" else entry.fill + self._shift(term)
         offset = entry.offset if entry.kind == "log" and entry.offset else None
-        return Addend(entry.column, entry.kind, weight, fill, entry.category, entry.field, offset)
+        return Addend(
+            entry.column, entry.kind, weight, fill, entry.category, entry.field, offset, derived=entry.derived
+        )
 
     def bounded(self, test: RawTest, at_bound: np.ndarray) -> list[Addend]:
         """The addends, with the bounds that hold back this row's numbers."""

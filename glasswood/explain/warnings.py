@@ -14,7 +14,7 @@ from glasswood.model.profiles import Profiles, usual_range
 
 class CellWarning(msgspec.Struct):
     code: str
-    """`unseen_category` or `out_of_range`."""
+    """`unseen_category`, `unseen_words` or `out_of_range`."""
     column: str
     message: str
 
@@ -47,6 +47,9 @@ class Warner:
                 f"column {quoted(name)}: {quoted(cell)} was not seen in training; it is treated {treatment}"
             )
             return CellWarning("unseen_category", name, message)
+        if feature.role == "coverage":
+            message = f"column {quoted(name)}: most words of {quoted(cell)} are unlike any seen in training"
+            return CellWarning("unseen_words", name, message)
         quantiles = self._profiles.features[place].quantiles
         least, greatest = (in_own_units(feature, value) for value in (quantiles[0], quantiles[-1]))
         shown = quoted(cell if isinstance(cell, str | int | float) else str(cell))

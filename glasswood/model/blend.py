@@ -70,7 +70,14 @@ class Blend:
         )
 
     def used_columns(self, features: Sequence[Feature]) -> list[int]:
-        return sorted({features[term.feature].column for part in self.parts for term in part.terms})
+        return sorted(
+            {
+                column
+                for part in self.parts
+                for term in part.terms
+                for column in features[term.feature].columns
+            }
+        )
 
 
 def own_layer(part: Part, layer: int) -> int:

@@ -58,9 +58,9 @@ class Network(Part):
 
     def layer_columns(self, features: Sequence[Feature], layer: int) -> list[int]:
         """The source columns that a layer reads, those of most weight first."""
-        weights = np.bincount(
-            [features[term.feature].column for term in self.terms], self.layers[layer].term_weights
-        )
+        weights = np.zeros(max(feature.column for feature in features) + 1)
+        for term, weight in zip(self.terms, self.layers[layer].term_weights, strict=True):
+            weights[list(features[term.feature].columns)] += weight
         return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
 
     def summary(self) -> str:

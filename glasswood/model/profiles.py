@@ -43,7 +43,11 @@ def usual_range(features: Sequence[Feature], profiles: Profiles) -> tuple[np.nda
     for place, (feature, profile) in enumerate(zip(features, profiles.features, strict=True)):
         if feature.categories is not None:
             low[place] = RARE
-        elif profile.quantiles and feature.field in (None, "days"):
+        elif feature.role == "coverage" and profile.quantiles:
+            # A category's new name has its own warning.
+            is_text = any(each.role == "length" and each.column == feature.column for each in features)
+            low[place] = _MARGIN * profile.quantiles[len(profile.quantiles) // 10] * is_text
+        elif profile.quantiles and feature.role == "cell" and feature.field in (None, "days"):
             least, greatest = profile.quantiles[0], profile.quantiles[-1]
             if least < greatest:  # a model cannot depend on a constant, so no value of it is unusual
                 margin = _MARGIN * (greatest - least)

@@ -80,7 +80,7 @@ class Model:
         self.name, self.version = name, version
         self.classes, self.threshold = self.manifest.classes, self.manifest.threshold
         self.positive = self.manifest.positive_label
-        self.coder = Coder(self.manifest.columns, self.manifest.missing)
+        self.coder = Coder(self.manifest.columns, self.manifest.missing, stored.encoder)
         self.columns = self.coder.names
         self._warner = Warner(self.columns, stored.features, self.manifest.profiles)
         self._used_columns = stored.blend.used_columns(stored.features)
@@ -231,9 +231,10 @@ class Model:
             return self._usual_explainer
         features, references = self.stored.features, options.reference
         if references is None:
-            references = synthetic_rows(features, self.manifest.profiles, options.effort // 2)
+            made_up = synthetic_rows(features, self.manifest.profiles, options.effort // 2)
+            references = self.stored.encoder.reconcile(made_up)
         width = self.manifest.n_outputs + self.stored.blend.n_layers
-        explainer = Explainer(features, self._used_columns, references, options.effort, width)
+        explainer = Explainer(self.stored.encoder, self._used_columns, references, options.effort, width)
         if is_usual:
             self._usual_explainer = explainer
         return explainer

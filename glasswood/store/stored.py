@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from glasswood.columns.encoder import Encoder
 from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, features_of
 from glasswood.errors import ModelError, quoted
 from glasswood.model.blend import Blend
@@ -19,6 +20,7 @@ from glasswood.model.head import Head
 from glasswood.model.network import Network
 from glasswood.model.part import Part
 from glasswood.model.profiles import NodeProfiles
+from glasswood.store.encodings import ENCODINGS_FILE, check_encodings, dump_encodings, load_encodings
 from glasswood.store.manifest import FORMAT_VERSION, Manifest
 from glasswood.store.networks import dump_networks, load_networks
 from glasswood.store.nodes import NODES_FILE, dump_nodes, load_nodes
@@ -51,16 +53,22 @@ _FORMATS = (
 @dataclass(frozen=True, eq=False)
 class StoredModel(FrozenModel):
     manifest: Manifest
+    encoder: Encoder
 
     @classmethod
-    def of(cls, manifest: Manifest, blend: Blend, nodes: NodeProfiles) -> "StoredModel":
+    def of(
+        cls, manifest: Manifest, blend: Blend, nodes: NodeProfiles, encoder: Encoder | None = None
+    ) -> "StoredModel":
         n_classes = len(manifest.classes)
         head = Head(blend.links, n_classes, manifest.calibrator, manifest.positive, manifest.threshold)
-        return cls(features_of(manifest.columns), blend, head, manifest.profiles, nodes, manifest)
+        encoder = encoder or Encoder(manifest.columns, ())
+        return cls(encoder.features, blend, head, manifest.profiles, nodes, manifest, encoder)
 
 
 def model_files(model: StoredModel, portable_graph: bytes) -> dict[str, bytes]:
     files = {NODES_FILE: dump_nodes(model.nodes), GRAPH_FILE: portable_graph}
+    if model.encoder.learned:
+        files[ENCODINGS_FILE] = dump_encodings(model.encoder)
     for form in _FORMATS:
         if parts := [part for part in model.blend.parts if part.kind == form.kind]:
             files[form.file] = form.dump(parts, model.manifest.columns)
@@ -107,12 +115,19 @@ def parse_model(manifest: Manifest, files: dict[str, bytes]) -> StoredModel:
     )
     with _naming(NODES_FILE):
         nodes = load_nodes(files[NODES_FILE], manifest, blend)
-    return StoredModel.of(manifest, blend, nodes)
+    with _naming(ENCODINGS_FILE):
+        encoder = load_encodings(files[ENCODINGS_FILE], manifest.columns) if _encodes(manifest) else None
+    return StoredModel.of(manifest, blend, nodes, encoder)
+
+
+def _encodes(manifest: Manifest) -> bool:
+    return any(column.encodings for column in manifest.columns)
 
 
 def _file_names(manifest: Manifest) -> list[str]:
     kinds = {entry.kind for entry in manifest.parts}
-    return [*(form.file for form in _FORMATS if form.kind in kinds), NODES_FILE, GRAPH_FILE]
+    names = [*(form.file for form in _FORMATS if form.kind in kinds), NODES_FILE, GRAPH_FILE]
+    return names + [ENCODINGS_FILE] * _encodes(manifest)
 
 
 def _read(path: Path, most_bytes: int) -> bytes:
@@ -142,6 +157,7 @@ def _entries(column: Column) -> tuple[str, ...]:
 
 def _check_manifest(manifest: Manifest) -> None:
     """What the schema cannot say: that the fields agree with each other."""
+    check_encodings(manifest.columns)
     n_classes, features = len(manifest.classes), features_of(manifest.columns)
     names = [column.name for column in manifest.columns]
     calibrator, profiles = manifest.calibrator, manifest.profiles

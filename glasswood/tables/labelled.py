@@ -11,6 +11,7 @@ from glasswood.columns.binding import find_column
 from glasswood.columns.cells import Missing, from_arrow, spelling
 from glasswood.columns.coder import Coder, decode_cells
 from glasswood.columns.decoders import Decoder, NumberDecoder, category_decoder
+from glasswood.columns.encoder import Encoder
 from glasswood.columns.kinds import UNSEEN, Column, Label, NumberColumn
 from glasswood.columns.vectors import is_text
 from glasswood.errors import InputError, quoted
@@ -32,6 +33,8 @@ class Labelled:
     """int64 places among the classes, or float64 values."""
     weights: np.ndarray
     notes: list[str]
+    texts: np.ndarray | None = None
+    """As `Coded` has them."""
 
 
 def read_labelled(
@@ -44,13 +47,14 @@ def read_labelled(
     classes: Sequence[Label],
     weight: str | None = None,
     allow_absent: bool = False,
+    encoder: Encoder | None = None,
 ) -> Labelled:
     """`classes` is empty for regression. A bad row raises, since scores without it would mislead."""
-    coder, markers = Coder(columns, missing), Missing(missing)
+    coder, markers = Coder(columns, missing, encoder), Missing(missing)
     expected: list[Column | str] = [*columns, target if classes else NumberColumn(target)]
     spellings = [spelling(label) or "" for label in classes]
     decoder = category_decoder(spellings, markers) if classes else NumberDecoder(markers)
-    pieces = []
+    pieces, texts = [], []
     with open_table(source, options, expected + ([NumberColumn(weight)] if weight else [])) as table:
         check_columns(table, coder, target, allow_absent=allow_absent)
         find_column(target, table.names, f"the labels in {table.name}")
@@ -71,6 +75,7 @@ def read_labelled(
             except InputError as error:
                 raise InputError(f"{table.name}: {error}", error.details) from None
             pieces.append((coded.features[has_label], targets[has_label], weights[has_label]))
+            texts += [] if coded.texts is None else [coded.texts[has_label]]
             start += len(batch)
     if not sum(len(piece[1]) for piece in pieces):
         raise InputError(f"{table.name} has no rows with a value of {quoted(target)}")
@@ -80,7 +85,12 @@ def read_labelled(
     if start > len(targets):
         table.notes.append(unlabelled_note(start - len(targets), target))
     return Labelled(
-        table.name, features, targets.astype(np.int64) if classes else targets, weights, table.notes
+        table.name,
+        features,
+        targets.astype(np.int64) if classes else targets,
+        weights,
+        table.notes,
+        np.concatenate(texts) if texts else None,
     )
 
 

@@ -51,7 +51,7 @@ class Scores(Shape):
 
 
 class CellWarning(Shape):
-    code: Literal["unseen_category", "out_of_range"]
+    code: Literal["unseen_category", "unseen_words", "out_of_range"]
     column: str
     message: str
 
@@ -108,7 +108,7 @@ class ModelList(Shape):
 
 class Column(BaseModel):
     name: str
-    kind: Literal["number", "category", "boolean", "date", "time"]
+    kind: Literal["number", "category", "boolean", "date", "time", "text"]
     missing: float
     typical: Label | None
     categories: list[str | bool] = []
@@ -199,7 +199,7 @@ class Shift(Shape):
 class ColumnShift(Shift):
     column: str
     field: str | None
-    """For a date, the calendar field."""
+    """For a date, the calendar field; for free text, which of its numbers."""
     missing: float
     training_missing: float
     unseen: float

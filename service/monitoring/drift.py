@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from glasswood.columns.kinds import RARE, UNSEEN, Feature
+from glasswood.columns.kinds import RARE, UNSEEN, Feature, TextColumn
 from glasswood.model.profiles import FeatureProfile
 from glasswood.predict.model import Model
 from glasswood.predict.options import BatchKey
@@ -84,8 +84,15 @@ class DriftWatch:
         self.identity = (
             f"{model.version}:{sorted(manifest.checksums.values())[0]}:{manifest.training.created}"
         )
-        pairs = zip(model.stored.features, manifest.profiles.features, strict=True)
-        self._features = [_FeatureBins(feature, profile) for feature, profile in pairs]
+        features, profiles = model.stored.features, manifest.profiles.features
+        # A target mean was cross-fitted in training and is not now, so it would always seem to drift.
+        self._watched = [
+            place
+            for place, feature in enumerate(features)
+            if feature.role in ("cell", "interval")
+            or isinstance(manifest.columns[feature.column], TextColumn)
+        ]
+        self._features = [_FeatureBins(features[place], profiles[place]) for place in self._watched]
         self._expected = [bins.expected for bins in self._features]
         self._bin_of_node = []
         for layer in range(model.stored.blend.n_layers):
@@ -127,7 +134,9 @@ class DriftWatch:
 
     def count(self, rows: np.ndarray) -> np.ndarray:
         """Runs the model, so call it on a thread."""
-        counts = [bins.count(values) for bins, values in zip(self._features, rows.T, strict=True)]
+        counts = [
+            bins.count(values) for bins, values in zip(self._features, rows.T[self._watched], strict=True)
+        ]
         outputs = self.model.run(rows, BatchKey("all_nodes", 0))
         occupied = self.model.stored.blend.most_occupied
         for layer, (bins, held) in enumerate(zip(self._bin_of_node, occupied, strict=True)):
@@ -158,14 +167,18 @@ class DriftWatch:
             for seen, expected in zip(by_item, self._expected, strict=True)
         ]
         columns = [
-            {"column": model.columns[feature.column], "field": feature.field, **verdict}
+            {"column": model.columns[feature.column], "field": feature.field or feature.derived, **verdict}
             | {
                 "missing": _short(seen[-1]),
                 "training_missing": _short(expected[-1]),
                 "unseen": _short(seen[-2]),
             }
             for feature, verdict, seen, expected in zip(
-                model.stored.features, verdicts, by_item, self._expected, strict=False
+                [model.stored.features[place] for place in self._watched],
+                verdicts,
+                by_item,
+                self._expected,
+                strict=False,
             )
         ]
         drifted = sorted(

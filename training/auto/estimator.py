@@ -37,6 +37,7 @@ class _Auto(TableEstimator):
     plan: Any = None
     validation_fraction: float = 0.2
     device: str = "auto"
+    text: Any = None
     random_state: Any = None
     verbose: bool = True
 

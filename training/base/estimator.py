@@ -20,10 +20,12 @@ from training.rows import Rows
 class TableEstimator(CodedEstimator):
     """An estimator over a table of any kinds of column, with any cells missing."""
 
+    text: Any
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to an array, a pandas or polars frame, or an Arrow table. A group is held out whole."""
         table = inputs.checked_table(X, self)
-        columns = infer_columns(table)
+        columns = infer_columns(table, [self.text] if isinstance(self.text, str) else self.text or ())
         if not columns:
             raise InputError("there are no columns to learn from")
         coded = Coder(columns, DEFAULT_MISSING).code(table)
@@ -36,6 +38,7 @@ class TableEstimator(CodedEstimator):
             self._encode_targets(inputs.checked_targets(y, n_rows, self)),
             inputs.checked_weights(sample_weight, n_rows),
             None if groups is None else inputs.group_numbers(groups, n_rows),
+            texts=coded.texts,
         )
         self.fit_coded(columns, DEFAULT_MISSING, rows)
         for note in self.notes_:
@@ -68,7 +71,7 @@ class TableEstimator(CodedEstimator):
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input"
             )
-        coded = Coder(self.columns_, self.missing_).code(table)
+        coded = Coder(self.columns_, self.missing_, self.encoder_).code(table)
         coded.raise_first()
         return self.answer_coded(coded.features)
 

@@ -1,7 +1,7 @@
 """The course of every fit: validation rows, class weights, the search, calibration and the refit.
 
 A family supplies `_needs_search`, `_search` and `_fit_settled`, and lists its parameters in
-`__init__`, among them `validation_fraction`, `random_state` and `verbose`, and for a classifier
+`__init__`, among them `text`, `validation_fraction`, `random_state` and `verbose`, and for a classifier
 `class_weight` and `calibrate`. Its `_limits` says which values each may take.
 """
 
@@ -20,10 +20,12 @@ from glasswood.columns.kinds import Column, features_of
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
 from glasswood.model.head import Calibrator
+from glasswood.predict.classes import label_text
 from training.base.calibration import fit_calibrator
 from training.base.job import Aim, BlendedFit, Fit, Job
 from training.base.limits import Limit, either, number, one_of, optional, whole
 from training.columns import inputs
+from training.encoding.fitting import choose_encodings, fit_encodings
 from training.rows import Rows, held_out_mask
 
 _FEWEST_VALIDATION_ROWS = 5
@@ -32,6 +34,13 @@ _KEPT_CELLS = 20_000_000
 _KEPT_ROWS = 200_000
 _GENERATOR: Limit = "a RandomState", lambda value: isinstance(value, np.random.RandomState)
 _SHARED_LIMITS = {
+    "text": (
+        "a column's name, a list of names, or None",
+        lambda value: (
+            isinstance(value, str | None)
+            or (isinstance(value, list | tuple) and all(isinstance(name, str) for name in value))
+        ),
+    ),
     "validation_fraction": number(0.01, 0.5),
     "calibrate": one_of(True, False),
     "random_state": optional(either(whole(0, 2**32 - 1), _GENERATOR)),
@@ -44,7 +53,7 @@ class CodedEstimator(BaseEstimator, ABC):
     After `fit`, `settings_` holds the parameters as settled on validation rows, and `loss_curve_` the
     training objective by iteration. These are for `export` and `train`, and are not public:
 
-    - `columns_`, `missing_`: how cells are read.
+    - `columns_`, `missing_`, `encoder_`: how cells are read, and what is derived from them.
     - `parts_`: the frozen parameters, as (weight, part) pairs. `calibrator_`: None unless calibrated.
     - `curves_`: the training and validation objectives.
     - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
@@ -54,6 +63,9 @@ class CodedEstimator(BaseEstimator, ABC):
     """
 
     _limits: ClassVar[Mapping[str, Limit]] = {}
+
+    _crosses_columns: ClassVar[bool] = False
+    """Whether it also learns target means of several columns together."""
 
     target_name_: str | None = None
     device_ = "cpu"
@@ -84,7 +96,7 @@ class CodedEstimator(BaseEstimator, ABC):
         refit: bool = True,
         aim: Aim | None = None,
     ) -> Self:
-        """`fit` for rows that are coded already. A classifier's `classes_` must be set first.
+        """`fit` for rows of source features. A classifier's `classes_` must be set first.
 
         Without `refit`, the model has not learned from the validation rows until `refit` is called.
         """
@@ -96,11 +108,13 @@ class CodedEstimator(BaseEstimator, ABC):
         self.curves_: dict[str, list[float]] = {}
         self.validation_: tuple[Rows, np.ndarray] | None = None
         self.calibrator_: Calibrator | None = None
-        rows = self._usable(rows)
+        self._has_chosen_encodings = False
+        given = rows = self._usable(rows)
         held = self._validation_mask(rows)
         if held is None:
             self._calibrate(rows, rows.take(np.arange(0)), np.empty((0, self._n_classes)))
             return self.refit(rows)
+        rows = self._encoded_apart(rows, held)
         job, weighted = self._job(aim), self._weighted(rows)
         train, valid = weighted.take(~held), rows.take(held)
         if self._needs_search():
@@ -114,11 +128,11 @@ class CodedEstimator(BaseEstimator, ABC):
             answers = self._raw_answers(valid.coded)
         self._calibrate(rows, valid, answers)
         self.validation_ = (valid, calibrated(self.calibrator_, answers))
-        return self.refit(rows) if refit else self
+        return self.refit(given) if refit else self
 
     def refit(self, rows: Rows) -> Self:
         """Learn from all these coded rows, keeping the settings and the calibrator."""
-        rows = self._usable(rows)
+        rows = self._encoded(self._usable(rows))
         self._keep(self._fit_settled(self._job(), self._weighted(rows), self.settings_), rows)
         return self
 
@@ -131,6 +145,10 @@ class CodedEstimator(BaseEstimator, ABC):
         for name, value in self.get_params(deep=False).items():
             if name in limits and not limits[name][1](value):
                 raise InputError(f"{name} must be {limits[name][0]}, got {quoted(value)}")
+
+    def answer_rows(self, rows: Rows) -> np.ndarray:
+        """`answer_coded` for rows of source features."""
+        return self.answer_coded(self.encoder_.encode(rows.coded, rows.texts))
 
     def answer_coded(self, coded: np.ndarray) -> np.ndarray:
         """[rows, outputs]: calibrated probabilities, or the one value."""
@@ -149,6 +167,27 @@ class CodedEstimator(BaseEstimator, ABC):
 
     def _usable(self, rows: Rows) -> Rows:
         return rows if rows.weights.all() else rows.take(rows.weights > 0)
+
+    def _encoded(self, rows: Rows) -> Rows:
+        """Fits the encodings to these rows, and gives them cross-fitted. The first call chooses which."""
+        labels = [label_text(label) for label in getattr(self, "classes_", np.empty(0)).tolist()]
+        if self._has_chosen_encodings:
+            self.encoder_, rows = fit_encodings(self.columns_, rows, labels, self.seed_)
+        else:
+            self.encoder_, rows = choose_encodings(
+                self.columns_, rows, labels, self.seed_, crossed=self._crosses_columns
+            )
+        self.columns_, self._has_chosen_encodings = self.encoder_.columns, True
+        return rows
+
+    def _encoded_apart(self, rows: Rows, held: np.ndarray) -> Rows:
+        """The held rows are encoded as new rows would be."""
+        train, valid = self._encoded(rows.take(~held)), rows.take(held)
+        if not self.encoder_.learned:
+            return replace(rows, texts=None)
+        coded = np.empty((len(rows), train.coded.shape[1]), np.float32)
+        coded[~held], coded[held] = train.coded, self.encoder_.encode(valid.coded, valid.texts)
+        return replace(rows, coded=coded, texts=None)
 
     def _weighted(self, rows: Rows) -> Rows:
         return replace(rows, weights=rows.weights / rows.weights.mean())

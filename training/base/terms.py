@@ -34,12 +34,16 @@ def choose_terms(
     """
     if len(coded) > _MOST_ROWS:
         coded = coded[np.random.default_rng(0).choice(len(coded), _MOST_ROWS, replace=False)]
-    numbers = [place for place, feature in enumerate(features) if feature.categories is None]
+    numbers = [
+        place for place, feature in enumerate(features) if feature.categories is None and feature.is_input
+    ]
     shared_scale = None
     if scaling == "global" and numbers:
         shared_scale = max(_spread(_present(coded[:, place])) for place in numbers)
     terms: list[Term] = []
     for place, feature in enumerate(features):
+        if not feature.is_input:
+            continue
         values = _present(coded[:, place])
         if feature.categories is not None:
             values = values[values != UNSEEN]
@@ -50,7 +54,7 @@ def choose_terms(
             terms.append(_number(place, values, shared_scale, log=log, cut=cut))
             if len(knots := quantile_knots(values, ramps)) > 2:
                 terms += ramps_between(place, values, list(pairwise(knots)))
-        if 0 < len(values) < len(coded):
+        if 0 < len(values) < len(coded) and not feature.is_encoded:
             terms.append(Term(place, "missing", center=_single(1 - len(values) / len(coded))))
     return tuple(terms) or (Term(0, "missing", high=0.0),)
 

@@ -45,7 +45,7 @@ def report(
 
     model = load(model_path, device=device)
     check_destination(out, model_path, [data])
-    rows = read_for_model(data, reading, model.manifest, target, weight, allow_absent=allow_absent)
+    rows = read_for_model(data, reading, model.stored, target, weight, allow_absent=allow_absent)
     echo_notes(rows.name, rows.notes, err=out == "-")
     write_report(model, evidence_of_file(model, rows), out)
     if out != "-":

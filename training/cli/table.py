@@ -23,6 +23,7 @@ _FLAGS = [
     click.option("--categorical", multiple=True, metavar="COL", help="Keep this column, as categories."),
     click.option("--numeric", multiple=True, metavar="COL", help="Keep this column, as numbers."),
     click.option("--date", multiple=True, metavar="COL", help="Keep this column, as dates."),
+    click.option("--text", multiple=True, metavar="COL", help="Keep this column, as free text."),
     click.option(
         "--na",
         multiple=True,

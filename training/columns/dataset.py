@@ -16,7 +16,7 @@ from glasswood.tables import Batch, ReadOptions, open_table
 from glasswood.tables.labelled import read_labelled, read_weights, unlabelled_note
 from glasswood.tables.storage import Source
 from training.columns import screening
-from training.columns.infer import make_column
+from training.columns.infer import kind_of, make_column
 from training.columns.inputs import coarseness_warnings
 from training.columns.leaks import telltale_warnings
 from training.columns.summary import Line, feature_line
@@ -37,6 +37,7 @@ class Choices:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     date: Sequence[str] = ()
+    text: Sequence[str] = ()
     na: Sequence[str] = ()
     """If any are given, they replace the usual markers of a missing value."""
     weight: str | None = None
@@ -74,7 +75,7 @@ class Dataset:
             classes=self.classes,
             weight=self.weight,
         )
-        return Rows(more.features, more.targets, more.weights), more.notes
+        return Rows(more.features, more.targets, more.weights, texts=more.texts), more.notes
 
 
 def read_dataset(source: Source, options: ReadOptions, choices: Choices) -> Dataset:
@@ -116,6 +117,7 @@ class _Roles:
             "--categorical": (choices.categorical, "category"),
             "--numeric": (choices.numeric, "number"),
             "--date": (choices.date, "date"),
+            "--text": (choices.text, "text"),
         }
         self.dropped: set[str] = set()
         self.kinds: dict[str, Kind] = {}
@@ -165,7 +167,7 @@ class _Builder:
         weights = read_weights(self._batch, roles.weight, self._markers, self._labelled)[self._labelled]
         if not weights.any():
             raise InputError("every weight is zero")
-        rows = Rows(coded.features, target.targets, weights, self._groups(), self._times())
+        rows = Rows(coded.features, target.targets, weights, self._groups(), self._times(), coded.texts)
         unlabelled = len(self._batch) - len(rows)
         return Dataset(
             name=name,
@@ -203,7 +205,7 @@ class _Builder:
         if kind is None:
             reason = screening.plain_reason_to_drop(survey)
             if reason is None:
-                kind, warning = survey.kind()
+                kind, warning = kind_of(survey)
                 reason = screening.reason_to_drop(survey, kind)
                 self._warnings += filter(None, [warning])
             if reason or kind is None:

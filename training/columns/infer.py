@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from glasswood.columns.binding import find_column
 from glasswood.columns.cells import PLAIN, Missing, exact_number
 from glasswood.columns.dates import DAY, calendar_field
 from glasswood.columns.frames import as_frame, numbered_names
@@ -19,17 +20,19 @@ from glasswood.columns.kinds import (
     Column,
     DateColumn,
     DateField,
+    TextColumn,
     TimeColumn,
 )
 from glasswood.errors import InputError, quoted
 from training.columns.advice import IN_PYTHON
+from training.columns.prose import are_phrases, is_free_text
 from training.columns.survey import Kind, Survey
 
 MOST_CATEGORIES = 128
 """Per column. The others are pooled as rare."""
 
-MOST_RARE = 10_000
-"""Rare names that a column remembers. A name past these gets the same answer, with a warning."""
+MOST_RARE = 2_000_000
+"""Rare names that a column remembers. A name past these counts as unseen. Levels must fit 21 bits."""
 
 FEW_CATEGORIES = 16
 """A column with no more than this pools none."""
@@ -40,20 +43,27 @@ RARE_BELOW = 5
 _CYCLES: tuple[DateField, ...] = ("month", "day", "weekday", "hour")
 
 
-def infer_columns(data: Any) -> tuple[Column, ...]:
-    """One `Column` for every column of a table that was passed in Python."""
+def infer_columns(data: Any, text: Sequence[str] = ()) -> tuple[Column, ...]:
+    """One `Column` for every column of a table that was passed in Python. `text` names those of free text."""
     frame = as_frame(data)
     names = frame.names or numbered_names(frame.width)
     _refuse_twins(names)
     markers = Missing(DEFAULT_MISSING)
-    columns = []
+    columns, named = [], {find_column(name, names, "text") for name in text}
     for place, name in enumerate(names):
         survey = Survey(name, frame.column(place), markers, PLAIN, advice=IN_PYTHON, typed=True)
-        kind, warning = survey.kind()
+        kind, warning = ("text", None) if place in named else kind_of(survey)
         if warning:
             warnings.warn(warning, stacklevel=2)
         columns.append(make_column(survey, kind))
     return tuple(columns)
+
+
+def kind_of(survey: Survey) -> tuple[Kind, str | None]:
+    """The column's kind, and any warning about it."""
+    kind, warning = survey.kind()
+    may_be_text = kind == "category" and survey.declared is None and not survey.units.are_mixed
+    return ("text", None) if may_be_text and is_free_text(survey.counts) else (kind, warning)
 
 
 def _refuse_twins(names: Sequence[str]) -> None:
@@ -69,6 +79,8 @@ def make_column(survey: Survey, kind: Kind) -> Column:
     match kind:
         case "number":
             return replace(survey.number_column, offset=_offset(survey.numbers))
+        case "text":
+            return TextColumn(survey.name)
         case "time":
             return TimeColumn(survey.name)
         case "boolean":
@@ -113,4 +125,5 @@ def _category_column(name: str, counts: Counter[str]) -> CategoryColumn:
     if kept > FEW_CATEGORIES:
         kept = max(1, sum(counts[category] >= RARE_BELOW for category in ranked[:MOST_CATEGORIES]))
     rare = ranked[kept : kept + MOST_RARE]
-    return CategoryColumn(name, tuple(_in_natural_order(ranked[:kept])), tuple(sorted(rare)))
+    categories, levels = tuple(_in_natural_order(ranked[:kept])), len(rare) > FEW_CATEGORIES
+    return CategoryColumn(name, categories, tuple(sorted(rare)), levels, are_phrases(counts))

@@ -8,8 +8,8 @@ import pyarrow as pa
 from glasswood.tables.header import ROW_NAME
 from training.columns.survey import Kind, Survey
 
-LONGEST_CATEGORY = 1000
-"""Characters. A column with a longer cell is free text."""
+_MANY_REPEATS = 1000
+"""Rows that repeat an earlier value: enough to learn from, though most values occur once."""
 
 _FEWEST_ROWS = 10
 """With fewer, any column may be all different by chance."""
@@ -46,12 +46,9 @@ def reason_to_drop(survey: Survey, kind: Kind) -> str | None:
         return "in mixed units"
     counts = survey.counts
     different, rows = len(counts), counts.total()
-    words = sum(text.count(" ") + 1 for text in counts) / different
-    if max(map(len, counts)) > LONGEST_CATEGORY or (words >= 10 and different > 128):
-        return "free text"
-    if (different == rows >= _FEWEST_ROWS) or (different > 2 * _FEWEST_ROWS and different > 0.6 * rows):
-        if words >= 2:
-            return "free text"
+    if (different == rows >= _FEWEST_ROWS) or different > max(2 * _FEWEST_ROWS, 0.6 * rows):
+        if rows - different >= max(_MANY_REPEATS, 0.05 * rows):
+            return None
         return "an id" if different > 0.95 * rows else f"like an id: {different:,} values in {rows:,} rows"
     return None
 

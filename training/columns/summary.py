@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glasswood.columns.amounts import with_unit
-from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, NumberColumn, TimeColumn
+from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, NumberColumn, TextColumn, TimeColumn
 from glasswood.columns.wording import clock_text
 from training.columns.survey import Survey
 
@@ -49,11 +49,14 @@ def _values(column: Column, survey: Survey) -> str:
             fields = ", ".join(_FIELD_WORDS.get(field, field) for field in column.fields)
             zone = f" in the time zone {column.time_zone}" if column.time_zone else ""
             return f"{days.min()} to {days.max()}{zone}, as {fields}" if len(days) else ""
+        case TextColumn():
+            lengths = np.array([len(text) for text in survey.counts] or [0])
+            return f"{span(lengths)} characters, read as words"
         case CategoryColumn():
             counts = survey.merged_counts
             names = [_cut(name) for name, _ in counts.most_common(_NAMED_CATEGORIES)]
             listed = ", ".join(names + ["…"] * (len(counts) > len(names)))
-            pooled = len(counts) - len(column.categories)
+            pooled = 0 if column.levels else len(counts) - len(column.categories)
             return f"{len(counts):,}: {listed}" + (
                 f" (the rarest {pooled:,} count as one)" if pooled > 1 else ""
             )

@@ -28,7 +28,7 @@ from glasswood.errors import InputError, quoted
 from training.columns.advice import BY_FLAGS, Advice
 from training.columns.units import FEW_NUMBERS, Units, find_units
 
-Kind = Literal["number", "category", "boolean", "date", "time"]
+Kind = Literal["text", "number", "category", "boolean", "date", "time"]
 
 _FEW_WORDS = 3
 _MOSTLY = 0.9

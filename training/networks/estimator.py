@@ -66,6 +66,7 @@ class NetworkClassifier(TableClassifier):
     calibrate: bool | None = None
     validation_fraction: float = 0.15
     device: str = "auto"
+    text: Any = None
     random_state: Any = None
     verbose: bool = True
 

@@ -1,6 +1,6 @@
 """The labelled rows that a report judges a model on, and how far they can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
@@ -38,10 +38,10 @@ def evidence_of_training(
     model: Model, dataset: "Dataset", assessment: "Assessment", valid: str | None
 ) -> Evidence:
     if assessment.rows is None or assessment.answers is None:
-        rows = dataset.rows.take(dataset.rows.weights > 0)
+        rows = _encoded(model, dataset.rows.take(dataset.rows.weights > 0))
         return Evidence("training", _short(dataset.name), rows, model.run(rows.coded)["answer"])
     counted = assessment.rows.weights > 0
-    rows, answers = assessment.rows.take(counted), assessment.answers[counted]
+    rows, answers = _encoded(model, assessment.rows.take(counted)), assessment.answers[counted]
     if valid is None:
         return Evidence("held_out", _short(dataset.name), rows, answers)
     return Evidence("validation", _short(shown(valid)), rows, answers)
@@ -51,6 +51,10 @@ def explained(model: Model, rows: Rows, kind: str) -> Result:
     """The saved model's answers, with one kind of explanation in full."""
     coded = Coded(rows.coded, lambda _row, _column: None)
     return model.predict_coded(coded, model.options(explain=[kind], top_nodes=0))
+
+
+def _encoded(model: Model, rows: Rows) -> Rows:
+    return replace(rows, coded=model.stored.encoder.encode(rows.coded, rows.texts), texts=None)
 
 
 def _short(name: str) -> str:

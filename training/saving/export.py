@@ -98,7 +98,7 @@ def _files(
         nodes = profile_nodes(
             features, blend, CpuRunner(graph), nodes, len(classes), trained.layers_end_at_answer
         )
-    return model_files(StoredModel.of(manifest, blend, nodes), graph.SerializeToString())
+    return model_files(StoredModel.of(manifest, blend, nodes, trained.encoder), graph.SerializeToString())
 
 
 def _plain(value: Any) -> Any:

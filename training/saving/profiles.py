@@ -110,9 +110,8 @@ def _first_reading_layers(features: Sequence[Feature], blend: Blend) -> np.ndarr
     if not others and isinstance(network, Network) and network.leaves is not None:
         first += network.n_layers
         for layer in reversed(range(network.n_layers)):
-            first[
-                np.isin([feature.column for feature in features], network.layer_columns(features, layer))
-            ] = layer
+            read = set(network.layer_columns(features, layer))
+            first[[read.issuperset(feature.columns) for feature in features]] = layer
     return first
 
 
@@ -151,6 +150,8 @@ def _traits(
     """The traits that vary, and [rows, traits] in standard deviations from the mean; 0 if missing."""
     traits, shifts = [], []
     for place, feature in enumerate(features):
+        if not feature.is_input:
+            continue
         values = coded[:, place].astype(np.float64)
         present, everywhere = ~np.isnan(values), np.ones(len(values), dtype=bool)
         candidates = [(Trait(place, "missing", 0, 0, 0), ~present, everywhere)]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from glasswood.columns.encoder import Encoder
 from glasswood.columns.kinds import Column, Label
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
@@ -38,6 +39,7 @@ class Trained:
     layers_end_at_answer: bool = False
     """Whether each layer's estimate is to be the answer so far. This needs `nodes` to be rows."""
     distillation: Distillation | None = None
+    encoder: Encoder | None = None
 
 
 def classes_of(estimator: Any) -> tuple[Label, ...]:

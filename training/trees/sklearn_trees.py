@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasswood.columns.kinds import FLOAT32_MAX
 from glasswood.model.forest import Forest
@@ -12,38 +11,20 @@ from glasswood.model.nodes import Sums
 from glasswood.model.profiles import NodeProfiles
 from glasswood.model.terms import Term
 from training.trees.freeze import LooseTree, assemble, forest_order
+from training.trees.thresholds import sided_terms, single_thresholds
 
 
 def convert(trees: Sequence[Any], inputs: Sequence[Term], takes_nan: np.ndarray, n_classes: int) -> Forest:
-    """The average of these trees. `inputs` are the unscaled terms that they were fitted to.
-
-    Each scikit-learn split has its own side for NaN, so an input that `takes_nan` becomes three terms: one
-    filled below all of its thresholds, one filled above them, and an indicator for the splits that test
-    nothing but whether it is missing. `assemble` drops the ones that no split reads.
-    """
-    thresholds = [_single_thresholds(tree.tree_.threshold) for tree in trees]
+    """The average of these trees. `inputs` are the unscaled terms that they were fitted to."""
+    thresholds = [single_thresholds(tree.tree_.threshold) for tree in trees]
     least, most = np.zeros(len(inputs)), np.zeros(len(inputs))
     for tree, cuts in zip(trees, thresholds, strict=True):
         compares = (tree.tree_.children_left >= 0) & (cuts < FLOAT32_MAX)
         np.minimum.at(least, tree.tree_.feature[compares], cuts[compares])
         np.maximum.at(most, tree.tree_.feature[compares], cuts[compares])
-    terms: list[Term] = []
-    for term, low, high, has_sides in zip(inputs, least, most, takes_nan, strict=True):
-        fills = np.clip([np.floor(2 * low - 1), np.ceil(2 * high + 1)], -FLOAT32_MAX, FLOAT32_MAX).astype(
-            np.float32
-        )
-        terms += [*(replace(term, fill=fill) for fill in fills.tolist()), Term(term.feature, "missing")]
-        if not has_sides:
-            terms[-3] = term
+    terms = sided_terms(inputs, least, most, takes_nan)
     loose = [_loose(tree, cuts, takes_nan, n_classes) for tree, cuts in zip(trees, thresholds, strict=True)]
     return assemble(terms, loose, "average", np.zeros(n_classes or 1), [1.0] * len(trees))
-
-
-def _single_thresholds(thresholds: np.ndarray) -> np.ndarray:
-    """scikit-learn compares float32 cells with float64 thresholds; the float32 just below divides alike."""
-    nearest = thresholds.clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
-    with np.errstate(over="ignore"):
-        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
 def _loose(fitted: Any, thresholds: np.ndarray, takes_nan: np.ndarray, n_classes: int) -> LooseTree:
@@ -92,7 +73,7 @@ def rows_at_thresholds(trees: Sequence[Any], n_features: int, count: int) -> np.
     """Rows whose every cell is on one of its feature's thresholds, or just above: the hardest to route."""
     rng = np.random.default_rng(0)
     features = np.concatenate([fitted.tree_.feature for fitted in trees])
-    cuts = _single_thresholds(np.concatenate([fitted.tree_.threshold for fitted in trees]))
+    cuts = single_thresholds(np.concatenate([fitted.tree_.threshold for fitted in trees]))
     rows = np.zeros((count, n_features), np.float32)
     for place in range(n_features):
         if len(own := cuts[(features == place) & (cuts < FLOAT32_MAX)]):

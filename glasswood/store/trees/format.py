@@ -20,6 +20,7 @@ class TermEntry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     column: str
     kind: Literal["value", "log", "equals", "rare", "missing"]
     field: DateField | None = None
+    derived: str | None = None
     category: str | None = None
     offset: float = 0.0
     fill: Single = 0.0

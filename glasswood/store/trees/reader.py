@@ -37,13 +37,13 @@ def load_forests(content: bytes, columns: Sequence[Column], n_outputs: int) -> l
 
 def _terms(entries: Sequence[TermEntry], columns: Sequence[Column]) -> tuple[Term, ...]:
     features = features_of(columns)
-    places = {(columns[feature.column].name, feature.field): place for place, feature in enumerate(features)}
+    places = {(each.column_name, each.field, each.derived): place for place, each in enumerate(features)}
     codes = [{name: code for code, name in enumerate(feature.categories or ())} for feature in features]
     terms = []
     for number, entry in enumerate(entries):
-        place = places.get((entry.column, entry.field))
+        place = places.get((entry.column, entry.field, entry.derived))
         if place is None:
-            field = f"the {entry.field} of " if entry.field else ""
+            field = f"the {entry.field or quoted(entry.derived)} of " if entry.field or entry.derived else ""
             raise ModelError(
                 f"term {number} reads {field}column {quoted(entry.column)}, which the model lacks"
             )

@@ -45,7 +45,8 @@ def term_entry(term: Term, feature: Feature) -> TermEntry:
     """The term with names in place of codes."""
     is_rare = term.kind == "equals" and term.category == RARE
     entry = TermEntry(
-        column=feature.name.removesuffix(f".{feature.field}") if feature.field else feature.name,
+        column=feature.column_name,
+        derived=feature.derived,
         kind="rare" if is_rare else term.kind,
         field=feature.field,
         category=(feature.categories or ())[term.category] if term.kind == "equals" and not is_rare else None,

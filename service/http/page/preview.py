@@ -4,6 +4,7 @@ import math
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from glasswood.columns.binding import bind
 from glasswood.columns.cells import CellStyle, Missing, native, spelling
@@ -11,6 +12,7 @@ from glasswood.columns.coder import decode_cells
 from glasswood.columns.decoders import decoder_for
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn, features_of
 from glasswood.columns.vectors import as_arrow, distinct
+from glasswood.columns.words import LONGEST_TEXT
 from glasswood.errors import InputError
 from glasswood.predict.model import Model
 from glasswood.tables import Batch, ReadOptions, open_table
@@ -19,7 +21,6 @@ from glasswood.tables.coding import check_columns, code_batch
 MOST_ROWS = 1000
 _MOST_CELLS = 100_000
 _LONGEST_NAME = 40
-_LONGEST_CELL = 1000
 """Characters. Only a bad cell or an unseen category is shown as it was given."""
 
 
@@ -68,7 +69,7 @@ def _rows(batch: Batch, model: Model) -> list[Row]:
         if place is None:
             return [""] * len(batch)
         cells, places = distinct(as_arrow(batch.cells.column(place)))
-        spelled = [(spelling(native(cell)) or "")[:_LONGEST_CELL] for cell in cells]
+        spelled = [(spelling(native(cell)) or "")[:LONGEST_TEXT] for cell in cells]
         return [spelled[place] for place in places]
 
     missing, columns = Missing(manifest.missing), []
@@ -97,7 +98,7 @@ def _errors(batch: Batch, rows: list[list[str]], model: Model) -> dict[int, str]
 
 def _plain(column: Column, values: list[float], given: list[str]) -> list[str]:
     """One column's cells without the file's own way of writing numbers and dates. `values` are decoded."""
-    categories = features_of([column])[0].categories or ()
+    categories = features_of([replace(column, encodings=())])[0].categories or ()
 
     def plain(value: float, text: str) -> str:
         if not math.isfinite(value):
@@ -107,6 +108,6 @@ def _plain(column: Column, values: list[float], given: list[str]) -> list[str]:
         if isinstance(column, DateColumn):
             moment = str(np.datetime64(int(value), "us")) if abs(value) < 2**63 else text
             return moment.removesuffix(".000000").removesuffix("T00:00:00")
-        return categories[int(value)] if categories and value >= 0 else text
+        return categories[int(value)] if 0 <= value < len(categories) else text
 
     return list(map(plain, values, given))

@@ -116,7 +116,7 @@ def principal_plane(features: Sequence[Feature], coded: np.ndarray) -> tuple[np.
     blocks = [np.zeros((len(coded), 2))]  # so that there are two components, whatever the table
     for feature, values in zip(features, coded.T.astype(np.float64), strict=True):
         present = values[~np.isnan(values)]
-        if not len(present):
+        if not (len(present) and feature.is_input):
             continue
         if feature.categories is None:
             # Outliers would squeeze all other rows into a corner.

@@ -4,6 +4,7 @@ from training.trees.estimators.adaboost import AdaBoostTAOClassifier, AdaBoostTA
 from training.trees.estimators.boosting import GradientBoostedTAOClassifier, GradientBoostedTAORegressor
 from training.trees.estimators.cart import CARTClassifier, CARTRegressor
 from training.trees.estimators.fao import FAOClassifier, FAORegressor
+from training.trees.estimators.histogram import HistogramBoostedClassifier, HistogramBoostedRegressor
 from training.trees.estimators.tao import BaggedTAOClassifier, BaggedTAORegressor, TAOClassifier, TAORegressor
 
 __all__ = [
@@ -17,6 +18,8 @@ __all__ = [
     "FAORegressor",
     "GradientBoostedTAOClassifier",
     "GradientBoostedTAORegressor",
+    "HistogramBoostedClassifier",
+    "HistogramBoostedRegressor",
     "TAOClassifier",
     "TAORegressor",
 ]

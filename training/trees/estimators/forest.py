@@ -24,6 +24,7 @@ class SearchingEstimator(TableEstimator):
     """A forest estimator that chooses each parameter left at "auto" on validation rows."""
 
     validation_fraction: float = 0.15
+    text: Any = None
     random_state: Any = None
     verbose: bool = True
 

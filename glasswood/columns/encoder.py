@@ -1,0 +1,139 @@
+"""Computes the features of a model's encodings, which follow its source features in the matrix."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glasswood.columns.encodings import DaysSince, Encoding, Key, TargetMean
+from glasswood.columns.kinds import RARE, UNSEEN, Column, Feature, features_of, worded_columns
+from glasswood.columns.words import TextModel
+
+_LOOKUPS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class MeanTable:
+    cells: np.ndarray
+    """int32 [entries, keys]: the `key_numbers` that training rows had."""
+    values: np.ndarray
+    """float32 [entries + 1, features]: means and the count; last, those for any other row."""
+
+
+Learned = MeanTable | TextModel | None
+
+
+def encodings_of(columns: Sequence[Column]) -> Iterator[tuple[int, Encoding, slice]]:
+    """Each encoding in order, between its column's place and its features' places."""
+    first = sum(not feature.is_encoded for feature in features_of(columns))
+    for place, column in enumerate(columns):
+        for encoding in column.encodings:
+            count = len(encoding.features(column.name))
+            yield place, encoding, slice(first, first + count)
+            first += count
+
+
+def key_place(key: Key, columns: Sequence[Column], features: Sequence[Feature]) -> int:
+    """The source feature that a key reads: of a category that has both, the level rather than the code."""
+    return max(
+        place
+        for place, feature in enumerate(features)
+        if not feature.is_encoded and (columns[feature.column].name, feature.field) == (key.column, key.field)
+    )
+
+
+def key_numbers(key: Key, values: np.ndarray) -> np.ndarray:
+    """int64: 0 for a missing cell; else a number's bin plus 1, or a category's level plus 3."""
+    numbers = np.searchsorted(key.edges, values) + 1 if key.edges else values.clip(UNSEEN, 2**30) + 1 - UNSEEN
+    return np.where(np.isnan(values), 0, numbers).astype(np.int64)
+
+
+class Encoder:
+    """Safe to share between threads."""
+
+    def __init__(self, columns: Sequence[Column], learned: Sequence[Learned]) -> None:
+        """`learned` has an entry for each encoding."""
+        self.columns, self.learned, self.features = tuple(columns), tuple(learned), features_of(columns)
+        self.n_source = sum(not feature.is_encoded for feature in self.features)
+        self._texts: list[tuple[int, TextModel, slice]] = []
+        self._intervals: list[tuple[int, int, float, int]] = []
+        means = []
+        for (column, encoding, places), table in zip(encodings_of(columns), learned, strict=True):
+            if isinstance(table, TextModel):
+                self._texts.append((worded_columns(columns).index(column), table, places))
+            elif isinstance(encoding, DaysSince):
+                ends = (Key(name, "days") for name in (encoding.start, columns[column].name))
+                start, end = (key_place(key, columns, self.features) for key in ends)
+                shift = self.features[end].offset - self.features[start].offset
+                self._intervals.append((start, end, shift, places.start))
+            elif isinstance(encoding, TargetMean) and table is not None:
+                means.append((encoding, table, places))
+        self._means = _Means(means, columns, self.features) if means else None
+
+    def encode(self, source: np.ndarray, texts: np.ndarray | None) -> np.ndarray:
+        """float32 [rows, source features], with the cells of `worded_columns`, to [rows, features]."""
+        if not self.learned:
+            return source
+        coded = np.empty((len(source), len(self.features)), np.float32)
+        coded[:, : self.n_source] = source[:, : self.n_source]
+        for place, model, places in self._texts:
+            assert texts is not None
+            coded[:, places] = model.features(texts[:, place].tolist())
+        return self.recompute(coded)
+
+    def recompute(self, coded: np.ndarray) -> np.ndarray:
+        """Brings the means and intervals, in place, into line with source features that have changed."""
+        for start, end, shift, place in self._intervals:
+            coded[:, place] = coded[:, end].astype(np.float64) - coded[:, start] + shift
+        if self._means is not None:
+            self._means.fill(coded)
+        return coded
+
+    def reconcile(self, coded: np.ndarray) -> np.ndarray:
+        """Like `recompute`, for rows that were made up feature by feature."""
+        for place, feature in enumerate(self.features):
+            if feature.role == "level":
+                levels = coded[:, place]
+                is_rare = levels >= len(self.features[place - 1].categories or ())
+                coded[:, place - 1] = np.where(is_rare, RARE, levels)
+        return self.recompute(coded)
+
+
+class _Means:
+    """All tables as one, under 64-bit hashes of their keys, so that a row costs few calls into NumPy."""
+
+    def __init__(
+        self,
+        means: Sequence[tuple[TargetMean, MeanTable, slice]],
+        columns: Sequence[Column],
+        features: Sequence[Feature],
+    ) -> None:
+        keys = list(dict.fromkeys(key for encoding, _, _ in means for key in encoding.by))
+        self._keys = [(key, key_place(key, columns, features)) for key in keys]
+        width = max(len(encoding.by) for encoding, _, _ in means)
+        rng = np.random.default_rng(0)
+        self._salts = rng.integers(2**63, size=len(means))
+        self._factors = rng.integers(2**63, size=(width, len(means))) | 1
+        self._read = np.zeros((width, len(means)), np.intp)
+        hashes = []
+        for number, (encoding, table, _) in enumerate(means):
+            count = len(encoding.by)
+            self._read[:count, number] = [keys.index(key) for key in encoding.by]
+            self._factors[count:, number] = 0
+            hashes.append(table.cells @ self._factors[:count, number] + self._salts[number])
+        order = np.argsort(np.concatenate(hashes))
+        self._hashes = np.concatenate(hashes)[order]
+        entries = np.concatenate([table.values[:-1] for _, table, _ in means])[order]
+        self._values = np.concatenate([entries, [table.values[-1] for _, table, _ in means]])
+        self._otherwise = len(entries) + np.arange(len(means))
+        self._places = np.concatenate([np.arange(places.start, places.stop) for _, _, places in means])
+
+    def fill(self, coded: np.ndarray) -> None:
+        step = max(_LOOKUPS_AT_ONCE // len(self._salts), 1)
+        for first in range(0, len(coded), step):
+            rows = coded[first : first + step]
+            numbers = np.column_stack([key_numbers(key, rows[:, place]) for key, place in self._keys])
+            hashes = (numbers[:, self._read] * self._factors).sum(axis=1) + self._salts
+            found = np.minimum(np.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
+            found = np.where(self._hashes[found] == hashes, found, self._otherwise)
+            rows[:, self._places] = self._values[found].reshape(len(rows), -1)

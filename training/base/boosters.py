@@ -1,0 +1,58 @@
+"""Runs LightGBM on coded rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from glasswood.backends.onnx.cpu import usable_cores
+from glasswood.columns.kinds import RARE, UNSEEN, Feature
+from glasswood.errors import InputError
+
+_CELLS_PER_THREAD = 100_000
+
+
+def booster_matrix(features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
+    """A copy in which the rare categories' code comes last, since LightGBM takes no negative one."""
+    matrix = coded.copy()
+    for values, feature in zip(matrix.T, features, strict=True):
+        if not feature.is_input:
+            values[:] = 0
+        elif feature.categories is not None:
+            values[values == UNSEEN] = RARE if feature.pooled else np.nan
+            values[values == RARE] = len(feature.categories)
+    return matrix
+
+
+def boost(
+    parameters: dict[str, Any],
+    features: Sequence[Feature],
+    train: tuple[np.ndarray, np.ndarray, np.ndarray | None],
+    valid: tuple[np.ndarray, np.ndarray, np.ndarray] | None,
+    should_stop: Callable[[dict[str, float]], bool] = lambda losses: False,
+) -> Any:
+    """A `lightgbm.Booster` of a `booster_matrix`, targets and weights. `should_stop` sees each round's losses."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise InputError(f"LightGBM needs the OpenMP runtime, libgomp1 or libomp ({error})") from None
+
+    allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"]
+    threads = min(usable_cores(), train[0].size // _CELLS_PER_THREAD + 1, *allowed)
+    fixed = {"verbose": -1, "deterministic": True, "force_col_wise": True, "num_threads": threads}
+    categories = [place for place, feature in enumerate(features) if feature.categories is not None]
+    parameters = parameters | fixed
+
+    def dataset(rows: tuple[np.ndarray, np.ndarray, Any], reference: Any = None) -> Any:
+        return lightgbm.Dataset(*rows[:2], reference, rows[2], categorical_feature=categories, params=parameters)
+
+    booster = lightgbm.Booster(parameters, learned := dataset(train))
+    if valid is not None:
+        booster.add_valid(dataset(valid, learned), "validation")
+    for _ in range(parameters["num_iterations"]):
+        if booster.update() or should_stop(
+            {line[0]: line[2] for line in booster.eval_train() + booster.eval_valid()}
+        ):
+            break
+    return booster

@@ -1,0 +1,123 @@
+"""Histogram gradient boosting, grown by LightGBM and frozen as a forest."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from training.base.boosters import boost, booster_matrix
+from training.base.estimator import TableRegressor
+from training.base.job import Fit, Job
+from training.base.limits import Limit, number, one_of, whole
+from training.rows import Rows
+from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
+from training.trees.lightgbm_trees import convert
+
+_USUAL_ROUNDS = 100
+_MOST_ROUNDS, _MOST_TREES = 1000, 2000
+_PATIENCE = 2.0  # rounds times the learning rate
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _HistogramBoosted(SearchingEstimator):
+    _limits: ClassVar[Mapping[str, Limit]] = {
+        "n_estimators": or_auto(whole(1, 10_000)),
+        "learning_rate": number(1e-4, 2),
+        "depth": whole(1, 30),
+        "max_leaves": whole(2, 4096),
+        "min_samples_leaf": whole(1, 10**9),
+        "max_features": number(1e-4, 1),
+        "subsample": number(0.01, 1),
+        "leaf_penalty": number(0, 1e9),
+        "max_categories": whole(1, 128),
+        "random_thresholds": one_of(True, False),
+    }
+
+    n_estimators: int | str = AUTO
+    learning_rate: float = 0.05
+    depth: int = 8
+    max_leaves: int = 31
+    min_samples_leaf: int = 20
+    max_features: float = 0.5
+    subsample: float = 1.0
+    leaf_penalty: float = 5.0
+    max_categories: int = 8
+    random_thresholds: bool = False
+
+    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
+        chosen = dict(settings) or self._filled({"n_estimators": _USUAL_ROUNDS})
+        return self._boost(job, rows, None, chosen.get("n_estimators", self.n_estimators))
+
+    def _search(self, job: Job, train: Rows, valid: Rows) -> Fit:
+        if self.n_estimators != AUTO:
+            return self._fit_settled(job, train, {})
+        return self._boost(job, train, valid, min(_MOST_ROUNDS, _MOST_TREES // max(job.n_classes, 1)))
+
+    def _boost(self, job: Job, train: Rows, valid: Rows | None, most_rounds: int) -> Fit:
+        center, scale = (0.0, 1.0) if job.n_classes else (train.targets.mean(), train.targets.std() or 1.0)
+        # LightGBM would take a number that is first missing after training for 0.
+        fills = np.array([np.median(values) for values in train.coded.T], np.float32)
+        fills[[feature.categories is not None for feature in job.features]] = np.nan
+
+        def prepared(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            matrix = booster_matrix(job.features, rows.coded)
+            np.copyto(matrix, fills, where=np.isnan(matrix))
+            return matrix, (rows.targets - center) / scale, rows.weights
+
+        curves: dict[str, list[float]] = {"training": []} | ({} if valid is None else {"validation": []})
+
+        def kept_rounds() -> int:
+            return (
+                int(np.argmin(curves["validation"])) + 1
+                if curves.get("validation")
+                else len(curves["training"])
+            )
+
+        def should_stop(losses: dict[str, float]) -> bool:
+            for name, loss in losses.items():
+                curves[name].append(float(loss))
+            return job.out_of_time or len(curves["training"]) - kept_rounds() > _PATIENCE / self.learning_rate
+
+        parameters = self._parameters(job, len(train)) | {"num_iterations": most_rounds}
+        booster = boost(parameters, job.features, prepared(train), valid and prepared(valid), should_stop)
+        cut_short, rounds = job.out_of_time, max(kept_rounds(), 1)
+        base = np.full(job.n_classes or 1, center)
+        forest = convert(booster.dump_model(rounds), job.features, fills, base, scale)
+        return Fit(
+            forest,
+            {"n_estimators": rounds},
+            {name: curve[:rounds] for name, curve in curves.items()},
+            cut_short,
+        )
+
+    def _parameters(self, job: Job, n_rows: int) -> dict[str, Any]:
+        task = {0: "regression", 2: "binary"}.get(job.n_classes, "multiclass")
+        return {
+            "objective": task,
+            "num_class": job.n_classes if task == "multiclass" else 1,
+            "learning_rate": self.learning_rate,
+            "max_depth": self.depth,
+            "num_leaves": self.max_leaves,
+            "min_data_in_leaf": min(self.min_samples_leaf, math.ceil(n_rows / 20)),
+            "min_data_in_bin": 1 if n_rows < 1000 else 3,
+            "feature_fraction_bynode": self.max_features,
+            "bagging_fraction": self.subsample,
+            "bagging_freq": 1,
+            "lambda_l2": self.leaf_penalty,
+            "max_cat_threshold": self.max_categories,
+            "max_cat_to_onehot": 4 if self.max_categories > 1 else 2**16,
+            "extra_trees": bool(self.random_thresholds),
+            "seed": job.seed,
+        }
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class HistogramBoostedClassifier(Classifying, _HistogramBoosted):
+    """Boosted trees whose splits read one column. With `n_estimators="auto"`, validation rows end it."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class HistogramBoostedRegressor(TableRegressor, _HistogramBoosted):
+    """Histogram boosting under squared error. See `HistogramBoostedClassifier`."""
