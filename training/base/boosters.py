@@ -32,7 +32,7 @@ def boost(
     valid: tuple[np.ndarray, np.ndarray, np.ndarray] | None,
     should_stop: Callable[[dict[str, float]], bool] = lambda losses: False,
 ) -> Any:
-    """A `lightgbm.Booster` of a `booster_matrix`, targets and weights. `should_stop` sees each round's losses."""
+    """A `lightgbm.Booster` of a `booster_matrix`, targets and weights. `should_stop` sees the losses."""
     try:
         import lightgbm
     except OSError as error:
@@ -45,7 +45,9 @@ def boost(
     parameters = parameters | fixed
 
     def dataset(rows: tuple[np.ndarray, np.ndarray, Any], reference: Any = None) -> Any:
-        return lightgbm.Dataset(*rows[:2], reference, rows[2], categorical_feature=categories, params=parameters)
+        return lightgbm.Dataset(
+            *rows[:2], reference, rows[2], categorical_feature=categories, params=parameters
+        )
 
     booster = lightgbm.Booster(parameters, learned := dataset(train))
     if valid is not None:

@@ -1,4 +1,4 @@
-"""Tells free text, and categories whose names are phrases, from codes. Both go by a column's cells' counts."""
+"""Tells free text, and categories whose names are phrases, from codes."""
 
 import re
 from collections import Counter
