@@ -13,6 +13,7 @@ class Settings:
     host: str = "127.0.0.1"
     port: int = 8000
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    gpu_memory_mb: float | None = None
     workers: int = 1
     default_model: str | None = None
     api_key: str | None = field(default=None, repr=False)

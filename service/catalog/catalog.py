@@ -12,11 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from glasswood.backends.onnx.cuda import why_no_gpu
+from glasswood.backends.onnx.cuda import limit_gpu_memory
+from glasswood.backends.onnx.nvidia import require_gpu
 from glasswood.errors import DeviceError, GlasswoodError, ModelError, nearest_hint, quoted
 from glasswood.predict.model import Model
+from glasswood.store.folders import model_folders, versions_in
 from glasswood.store.stored import StoredModel, read_model
-from service.catalog.folders import Sighting, model_folders, sight, versions_in
+from service.catalog.folders import Sighting, sight
 from service.logs import log
 from service.refusals import Refusal, unavailable
 from service.settings import Settings
@@ -86,8 +88,9 @@ class Catalog(Generic[Loaded]):
     def open(self) -> None:
         """Load what is there. An empty folder is waited on; one with nothing that works is an error."""
         settings = self._settings
-        if settings.device == "cuda" and (reason := why_no_gpu()):
-            raise DeviceError(f"cannot run on CUDA: {reason}")
+        if settings.device == "cuda":
+            require_gpu()
+        limit_gpu_memory(settings.gpu_memory_mb and settings.gpu_memory_mb / settings.workers)
         folders, default = model_folders(settings.models), settings.default_model
         if folders and default and default not in folders:
             raise ModelError(f"--default-model: {_no_such_model(default, list(folders))}")

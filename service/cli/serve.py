@@ -38,6 +38,7 @@ def _setting(flags: str, kind: Any, help: str, **more: Any) -> Callable[[Any], A
     click.Choice(["auto", "cpu", "cuda"]),
     "cuda uses the GPU or refuses; auto uses one if it works.",
 )
+@_setting("--gpu-memory-mb", _AMOUNT, "The most GPU memory for all models in all workers.", metavar="MB")
 @_setting("--workers", _COUNT, "Server processes; one for each core gives the most requests.", metavar="N")
 @_setting("--default-model", str, "The model for requests that name none.", metavar="NAME")
 @_setting(

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import glasswood
-from glasswood.backends.onnx.cuda import why_no_gpu
+from glasswood.backends.onnx.nvidia import why_no_gpu
 from service.cli.serve import serve
 from service.settings import Settings
 from tests.support.server import clean_environment, eventually, running_server, serve_command

@@ -1,23 +1,31 @@
-"""Whether two devices gave the same outputs for the same rows, as far as float32 lets them."""
+"""Whether two back ends gave the same outputs for the same rows, as far as float32 lets them."""
 
 import numpy as np
 
-from glasswood.backends.onnx.sessions import Outputs
+from glasswood.backends.runner import Outputs
 
-_TOLERANCE = 1e-3  # of an output's greatest size
-_LEAST_AGREEMENT = 0.9  # a row on a split's plane may round to either side
+_TOLERANCE = 1e-3  # of an output's spread over the rows
+_ROUNDING = 4e-6  # of its greatest size: about thirty steps of float32
 
 
-def differing_output(expected: Outputs, found: Outputs) -> str | None:
-    """The name of the first output on which too many rows differ, if there is one."""
+def differing_output(expected: Outputs, found: Outputs, picks: np.ndarray, share: float = 0.05) -> str | None:
+    """The name of the first output on which more than `share` of the rows differ, and more than one.
+
+    Some may, since a row on a split's plane can round to either side.
+    `found` answers the rows `picks` of `expected`. A row differs if any of its copies does, so a fault in a
+    small part of a large batch still shows.
+    """
+    allowed = max(share * len(np.unique(picks)), 1)
     for name, wanted in expected.items():
         if name == "nodes":
-            same = (found[name] == wanted) | ~_ranked_alike(expected["membership"], found["membership"])
+            is_settled = _ranked_alike(expected["membership"][picks], found["membership"])
+            same = (found[name] == wanted[picks]) | ~is_settled
         elif name == "likeliest":
             same = found[name] == found["answer"].argmax(axis=1)
         else:
-            same = np.abs(found[name] - wanted) <= _TOLERANCE * np.abs(wanted).max()
-        if same.reshape(len(wanted), -1).all(axis=1).mean() < _LEAST_AGREEMENT:
+            tolerance = _TOLERANCE * np.ptp(wanted, axis=0).max() + _ROUNDING * np.abs(wanted).max()
+            same = np.abs(found[name] - wanted[picks]) <= tolerance
+        if len(np.unique(picks[~same.reshape(len(picks), -1).all(axis=1)])) > allowed:
             return name
     return None
 

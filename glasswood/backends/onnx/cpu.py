@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -12,7 +11,8 @@ import numpy as np
 from onnx import ModelProto
 
 from glasswood.backends.onnx.footprint import widest_row
-from glasswood.backends.onnx.sessions import Outputs, joined_slices, ort, output_layout, session_options
+from glasswood.backends.onnx.sessions import empty_outputs, ort, output_layout, session_options
+from glasswood.backends.runner import Outputs
 
 _CACHED_NUMBERS = 256 * 1024
 _MOST_NUMBERS = 4 * 1024 * 1024
@@ -59,14 +59,16 @@ class CpuRunner:
                 zip(self._names, self._session.run(self._names, {"features": rows, **fixed}), strict=True)
             )
 
-        return joined_slices(run_slice, coded, self._layout, self._slice_rows, self._spread)
-
-    def _spread(self, fill: Callable[[int], None], starts: range) -> None:
+        if 0 < len(coded) <= self._slice_rows:
+            return run_slice(coded)
+        joined, starts = empty_outputs(self._layout, len(coded)), range(0, len(coded), self._slice_rows)
         waiting = iter(starts)  # shared: each thread takes the next slice when it is free
 
         def work() -> None:
             for start in waiting:
-                fill(start)
+                rows = slice(start, start + self._slice_rows)
+                for name, array in run_slice(coded[rows]).items():
+                    joined[name][rows] = array
 
         n_helpers = min(self._threads, len(starts)) - 1
         helpers = [_helpers(os.getpid()).submit(work) for _ in range(n_helpers)]
@@ -74,3 +76,4 @@ class CpuRunner:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+        return joined

@@ -1,35 +1,33 @@
-"""Runs a graph wholly on an NVIDIA GPU, as CUDA graphs over a few batch sizes."""
+"""Runs a graph wholly on an NVIDIA GPU, at a few batch sizes, within a budget of memory."""
 
-import ctypes
-import io
-import os
-import sys
+import logging
+import math
+import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout, suppress
-from functools import cache
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto
 
 from glasswood.backends.onnx.agreement import differing_output
-from glasswood.backends.onnx.footprint import widest_row
-from glasswood.backends.onnx.sessions import (
-    Outputs,
-    Runner,
-    joined_slices,
-    ort,
-    output_layout,
-    session_options,
-    tensor_layout,
-)
+from glasswood.backends.onnx.cuda_session import CudaSession, buffer_bytes
+from glasswood.backends.onnx.footprint import peak_row_bytes, weight_bytes
+from glasswood.backends.onnx.nvidia import require_gpu
+from glasswood.backends.onnx.sessions import empty_outputs, ort, output_layout
+from glasswood.backends.runner import Outputs, Runner
 from glasswood.errors import DeviceError
 
-_PROVIDER = "CUDAExecutionProvider"
-_BATCH_SIZES = (256, 2048, 16384, 65536)
-_MOST_NUMBERS = 1 << 27  # in one tensor: 512 MB
-
+_MB = 1 << 20
+_BATCH_SIZES = (256, 2048, 16384)
+_FEWEST_ROWS, _MOST_ROWS = 16, 65536
+_BATCH_BYTES = 150 * _MB  # for one graph's batches; a model has up to three graphs
+_SPARE_BYTES = 2 * _MB  # for what does not grow with the rows
+_FIRST_SAFE_CAPTURE = (1, 32)  # before, a replay could read host memory that had been reused
+_OUT_OF_MEMORY = re.compile(
+    "out of memory|failed to allocate|available memory of|ALLOC_FAILED", re.IGNORECASE
+)
 
 _OWNER = ThreadPoolExecutor(1, thread_name_prefix="glasswood-gpu")
 """The one thread that touches the GPU.
@@ -39,96 +37,18 @@ meanwhile, as loading or dropping another model would.
 """
 
 
-def why_no_gpu() -> str | None:
-    """The reason that CUDA cannot even be tried here, if there is one."""
-    fault, process = _first_look()
-    if fault is None and process != os.getpid():
-        # A forked child inherits neither a usable driver nor the owner's thread, and would wait for ever.
-        return "this process was forked from one that had opened the GPU; start it with 'spawn' instead"
-    return fault
+@dataclass
+class _Budget:
+    limit: float = math.inf
+    reserved: int = 0
 
 
-@cache
-def _first_look() -> tuple[str | None, int]:
-    return _driver_fault(), os.getpid()
+_BUDGET = _Budget()
 
 
-def _driver_fault() -> str | None:
-    if _PROVIDER not in ort.get_available_providers():
-        return "this onnxruntime has no CUDA support; install onnxruntime-gpu, and not onnxruntime beside it"
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "no NVIDIA driver is installed"
-    count = ctypes.c_int(0)
-    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
-        return "the NVIDIA driver sees no GPU"
-    return None
-
-
-def _require_gpu() -> None:
-    if reason := why_no_gpu():
-        raise DeviceError(f"cannot run on CUDA: {reason}")
-
-
-@cache
-def _load_libraries() -> None:
-    with redirect_stdout(io.StringIO()):  # it prints what it cannot find; the session's error says so too
-        ort.preload_dlls()
-
-
-class _Batch:
-    """Device memory at fixed addresses for one batch size, and the CUDA graph that reads and writes it.
-
-    Each size has a session of its own. Some kernels stage their arguments in host memory that a replay reads
-    again. Capturing a second `gpu_graph_id` in the session overwrites that, and answers go wrong silently.
-    """
-
-    def __init__(self, graph: ModelProto, size: int) -> None:
-        self._session = _open_session(graph)
-        self._binding = self._session.io_binding()
-        self._inputs = {given.name: _on_device(given, size) for given in graph.graph.input}
-        self._outputs = {output.name: _on_device(output, size) for output in graph.graph.output}
-        for name, value in self._inputs.items():
-            self._binding.bind_ortvalue_input(name, value)
-        for name, value in self._outputs.items():
-            self._binding.bind_ortvalue_output(name, value)
-        self._padded = np.zeros(self._inputs["features"].shape(), np.float32)
-        self._explained: int | None = None
-        for _ in range(2):  # the first run captures, the second replays
-            self.run(self._padded, -1)
-
-    def run(self, rows: np.ndarray, explained: int) -> Outputs:
-        count = len(rows)
-        if count < len(self._padded):
-            self._padded[:count] = rows
-            rows = self._padded
-        self._inputs["features"].update_inplace(rows)
-        if explained != self._explained and "explained" in self._inputs:
-            self._inputs["explained"].update_inplace(np.array([explained], dtype=np.int64))
-            self._explained = explained
-        self._session.run_with_iobinding(self._binding)
-        return {name: value.numpy()[:count] for name, value in self._outputs.items()}
-
-
-def _on_device(tensor: ValueInfoProto, rows: int) -> Any:
-    return ort.OrtValue.ortvalue_from_shape_and_type(*tensor_layout(tensor, rows), "cuda", 0)
-
-
-def _open_session(graph: ModelProto) -> Any:
-    options = session_options()
-    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    provider = {
-        "use_tf32": "0",  # its rounding would send rows near a split to another leaf
-        "enable_cuda_graph": "1",
-        "arena_extend_strategy": "kSameAsRequested",
-    }
-    session = ort.InferenceSession(
-        graph.SerializeToString(), options, providers=[(_PROVIDER, provider)], enable_fallback=False
-    )
-    if session.get_providers()[0] != _PROVIDER:
-        raise RuntimeError("the CUDA libraries did not load")
-    return session
+def limit_gpu_memory(megabytes: float | None) -> None:
+    """Bound what all of this process's graphs take together. Call it before loading any."""
+    _BUDGET.limit = math.inf if megabytes is None else megabytes * _MB
 
 
 class CudaRunner:
@@ -136,46 +56,139 @@ class CudaRunner:
 
     def __init__(self, graph: ModelProto, cpu: Runner, sample: np.ndarray) -> None:
         """`cpu` runs the same graph, and `sample` holds coded rows to compare the two on."""
-        _require_gpu()
-        most_rows = max(_MOST_NUMBERS // widest_row(graph), _BATCH_SIZES[0])
-        self._batches: dict[int, _Batch] = {}
-        weakref.finalize(self, _release, self._batches)
-        sizes = [size for size in _BATCH_SIZES if size <= most_rows]
-        try:
-            _OWNER.submit(self._capture, graph, sizes).result()
-        except Exception as error:  # onnxruntime's errors share no base class
-            reason = " ".join(str(error).split())[-300:]
-            raise DeviceError(
-                f"cannot run on CUDA ({reason}); the libraries come with the `cuda` extra"
-            ) from None
-        self._sizes, self._layout = sorted(self._batches), output_layout(graph)
-        self._check_against(cpu, sample)
+        require_gpu()
+        self._layout = output_layout(graph)
+        self._resident = _OWNER.submit(_Resident, graph, cpu, sample).result()
+        weakref.finalize(self, _release, self._resident)
+
+    @property
+    def note(self) -> str:
+        """Whether it replays captured graphs and, if not, why."""
+        reason = self._resident.why_no_capture
+        return f"without capture, as {reason}" if reason else "captured graphs"
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
-        _require_gpu()
-
-        def run_slice(rows: np.ndarray) -> Outputs:
-            size = next(size for size in self._sizes if size >= len(rows))
-            return _OWNER.submit(self._batches[size].run, rows, explained).result()
-
-        return joined_slices(run_slice, np.ascontiguousarray(coded), self._layout, self._sizes[-1])
-
-    def _check_against(self, cpu: Runner, sample: np.ndarray) -> None:
-        """A replay that has gone wrong raises nothing, so each one is held against the CPU."""
-        expected = cpu.run(sample, 0)
-        for size in self._sizes:
-            found = self.run(np.resize(sample, (size, sample.shape[1])), 0)
-            if name := differing_output(
-                expected, {key: array[: len(sample)] for key, array in found.items()}
-            ):
-                raise DeviceError(f"cannot run on CUDA: its {name} differs from the CPU's")
-
-    def _capture(self, graph: ModelProto, sizes: list[int]) -> None:
-        _load_libraries()
-        for size in sizes:
-            self._batches[size] = _Batch(graph, size)
+        require_gpu()
+        coded, outputs = np.ascontiguousarray(coded, np.float32), empty_outputs(self._layout, len(coded))
+        done = 0
+        while done < len(coded):  # a slice at a time, so that other callers get their turn
+            rest = {name: array[done:] for name, array in outputs.items()}
+            done += _OWNER.submit(self._resident.run, coded[done:], explained, rest).result()
+        return outputs
 
 
-def _release(batches: dict[int, _Batch]) -> None:
+def _release(resident: "_Resident") -> None:
     with suppress(RuntimeError):  # the interpreter is ending
-        _OWNER.submit(batches.clear)
+        _OWNER.submit(resident.release)
+
+
+class _Resident:
+    """A graph's session and its share of the budget. Only the owner thread calls it."""
+
+    def __init__(self, graph: ModelProto, cpu: Runner, sample: np.ndarray) -> None:
+        self._graph, self._cpu, self._sample = graph, cpu, sample
+        self._session: CudaSession | None = None
+        is_safe = tuple(map(int, ort.__version__.split(".")[:2])) >= _FIRST_SAFE_CAPTURE
+        self.why_no_capture = None if is_safe else f"onnxruntime {ort.__version__} can replay graphs wrongly"
+        self._most_rows, self._arena_bytes, self._reserved = _plan(graph, _BUDGET.limit - _BUDGET.reserved)
+        self._checked_size(1)
+        _BUDGET.reserved += self._reserved
+
+    def run(self, rows: np.ndarray, explained: int, outputs: Outputs) -> int:
+        """Answers as many of the rows as one batch holds, and says how many."""
+        session, size = self._checked_size(len(rows))
+        try:
+            session.run(size, rows[:size], explained, {name: array[:size] for name, array in outputs.items()})
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise DeviceError(f"the GPU failed: {_brief(error)}") from None
+        return min(size, len(rows))
+
+    def release(self) -> None:
+        _BUDGET.reserved -= self._reserved
+        self._close()
+
+    def _close(self) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            with suppress(RuntimeError):  # a GPU that has failed refuses even to free
+                session.close()
+
+    def _checked_size(self, n_rows: int) -> tuple[CudaSession, int]:
+        """The batch size for so many rows, opened if it is new. One that fails gives way to the next best."""
+        before, retreat = (self._most_rows, self.why_no_capture), None
+        while True:
+            size = next((size for size in _sizes(self._most_rows) if size >= n_rows), self._most_rows)
+            try:
+                session = self._open(size)
+                break
+            except Exception as error:
+                fault = _brief(error)
+            self._close()  # a failure leaves its arena full, or its capture broken
+            if not (retreat := self._retreat(size, fault)):
+                self._most_rows, self.why_no_capture = before  # the cause may pass, as when the GPU is full
+                raise DeviceError(f"cannot run on CUDA: {fault}")
+        if retreat:
+            logging.getLogger("glasswood").warning("the GPU goes on %s", retreat)
+        return session, size
+
+    def _retreat(self, size: int, fault: str) -> str | None:
+        """Gives up capture or this size, and says which, unless there is nothing left to try."""
+        if fault != "out of memory" and not self.why_no_capture:
+            self.why_no_capture = f"a captured graph failed: {fault}"
+            return f"without capture, as {self.why_no_capture}"
+        if size <= (_FEWEST_ROWS if fault == "out of memory" else _BATCH_SIZES[0]):
+            return None
+        self._most_rows = size // 2
+        return f"with batches of up to {self._most_rows} rows, as {size} failed: {fault}"
+
+    def _open(self, size: int) -> CudaSession:
+        if self._session and size > max(self._session.sizes):
+            self._close()  # the arena's blocks can be split but not joined, so the largest size goes first
+        if self._session is None:
+            self._session = CudaSession(self._graph, self._arena_bytes, capture=not self.why_no_capture)
+        if size not in self._session.sizes:
+            for checked in [size, *self._session.sizes]:  # one capture can spoil another
+                self._check(self._session, checked)
+        return self._session
+
+    def _check(self, session: CudaSession, size: int) -> None:
+        """A replay that has gone wrong raises nothing, so full batches are held against the CPU."""
+        layout, rng = output_layout(self._graph), np.random.default_rng(size)
+        for explained in (0, layout["answer"].shape[1] - 1, -1):
+            picks, found = rng.integers(len(self._sample), size=size), empty_outputs(layout, size)
+            session.run(size, self._sample[picks], explained, found)
+            if name := differing_output(self._cpu.run(self._sample, explained), found, picks):
+                raise DeviceError(f"its {name} differs from the CPU's")
+
+
+def _sizes(most_rows: int) -> list[int]:
+    return [*(size for size in _BATCH_SIZES if size < most_rows), most_rows]
+
+
+def _plan(graph: ModelProto, available: float) -> tuple[int, int, int]:
+    """The largest batch, the bytes of the session's arena, and those bytes with every size's buffers."""
+    fixed = weight_bytes(graph) + _SPARE_BYTES
+    # onnxruntime orders the nodes its own way, kernels need scratch space, and the arena has gaps.
+    row_bytes = math.ceil(2.5 * peak_row_bytes(graph))
+    # As the budget runs low, graphs take smaller batches, which leaves room for the next model or version.
+    allowed, rows = min(_BATCH_BYTES, (available - fixed) / 8), _MOST_ROWS
+    while True:
+        batch_bytes = rows * row_bytes + sum(buffer_bytes(graph, size) for size in _sizes(rows))
+        if batch_bytes <= allowed or rows == _FEWEST_ROWS:
+            break
+        rows //= 2
+    if fixed + batch_bytes > available:
+        raise DeviceError(
+            f"cannot run on CUDA: it needs {(fixed + batch_bytes) / _MB:.1f} MB, and --gpu-memory-mb leaves "
+            f"{available / _MB:.1f} MB in this worker"
+        )
+    return rows, fixed + rows * row_bytes, fixed + batch_bytes
+
+
+def _brief(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    if _OUT_OF_MEMORY.search(text):
+        return "out of memory"
+    if "assigned to the default CPU EP" in text:
+        return "one of its operators has no CUDA kernel"
+    return found[1] if (found := re.search(r"(CUDA failure \d+: [^;]*\w)", text)) else text[-300:]

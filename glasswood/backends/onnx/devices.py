@@ -1,6 +1,7 @@
 """Chooses where a graph runs."""
 
 import logging
+import sys
 import time
 from numbers import Integral
 from typing import Literal, get_args
@@ -9,8 +10,9 @@ import numpy as np
 from onnx import ModelProto
 
 from glasswood.backends.onnx.cpu import CpuRunner
-from glasswood.backends.onnx.cuda import CudaRunner, why_no_gpu
-from glasswood.backends.onnx.sessions import Outputs, Runner
+from glasswood.backends.onnx.cuda import CudaRunner
+from glasswood.backends.onnx.nvidia import why_no_gpu
+from glasswood.backends.runner import Outputs, Runner
 from glasswood.errors import DeviceError, InputError, quoted
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -26,17 +28,22 @@ class SplitRunner:
         self._cpu, self._gpu = cpu, gpu
         batches = (np.zeros((size, n_features), np.float32) for size in _TRIED_SIZES)
         self.crossover = next(
-            (len(batch) for batch in batches if _seconds(gpu, batch) < _seconds(cpu, batch)),
+            (len(batch) for batch in batches if best_seconds(gpu, batch) < best_seconds(cpu, batch)),
             2 * _TRIED_SIZES[-1],
         )
         """The fewest rows that go to the GPU."""
 
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
-        on_gpu = len(coded) >= self.crossover and not why_no_gpu()  # a forked child has only the CPU
-        return (self._gpu if on_gpu else self._cpu).run(coded, explained)
+        if len(coded) >= self.crossover and not why_no_gpu():  # a forked child has only the CPU
+            try:
+                return self._gpu.run(coded, explained)
+            except DeviceError as error:
+                self.crossover = sys.maxsize
+                logging.getLogger("glasswood").warning("a graph moves to the cpu: %s", error)
+        return self._cpu.run(coded, explained)
 
 
-def _seconds(runner: Runner, batch: np.ndarray) -> float:
+def best_seconds(runner: Runner, batch: np.ndarray) -> float:
     timings = []
     for _ in range(5):
         start = time.perf_counter()
@@ -49,7 +56,7 @@ class Placement:
     """Where one model's graphs run. Under `auto` the first graph settles `device`."""
 
     def __init__(self, device: Device, threads: int | None, sample: np.ndarray) -> None:
-        """`sample` holds up to 256 coded rows, on which a GPU must agree with the CPU."""
+        """`sample` holds coded rows on which a GPU must agree with the CPU."""
         if device not in DEVICES:
             raise InputError(f"device must be one of {', '.join(DEVICES)}, got {quoted(device)}")
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
@@ -57,7 +64,7 @@ class Placement:
         self._asked, self._threads, self._sample = device, threads, sample
         self.device: Literal["cpu", "cuda"] = "cpu" if device == "cpu" else "cuda"
         self.note: str = self.device
-        """The device in words, with the reason if `auto` found no GPU."""
+        """The device in words: how the GPU is used, or why `auto` did without it."""
         self._settled = False
 
     def runner(self, graph: ModelProto) -> Runner:
@@ -66,6 +73,7 @@ class Placement:
             return cpu
         try:
             gpu = CudaRunner(graph, cpu, self._sample)
+            split = SplitRunner(cpu, gpu, self._sample.shape[1]) if self._asked == "auto" else None
         except DeviceError as error:
             if self._asked == "cuda":
                 raise
@@ -74,9 +82,7 @@ class Placement:
             else:
                 self.device, self.note = "cpu", f"cpu ({error})"
             return cpu
-        if self._asked == "cuda":
-            return gpu
-        runner = SplitRunner(cpu, gpu, self._sample.shape[1])
         if not self._settled:
-            self._settled, self.note = True, f"cuda (batches under {runner.crossover} rows on the cpu)"
-        return runner
+            small = f"; batches under {split.crossover} rows on the cpu" if split else ""
+            self._settled, self.note = True, f"cuda ({gpu.note}{small})"
+        return split or gpu

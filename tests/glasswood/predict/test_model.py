@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 import glasswood
-from glasswood.backends.onnx.cuda import why_no_gpu
+from glasswood.backends.onnx.nvidia import why_no_gpu
 from tests.support.families import FAMILIES, saved_family
 
 

@@ -1,66 +1,150 @@
-"""The choice of device, with a CPU session standing in for each batch size's CUDA graph."""
+"""The choice of device and the GPU's batches, with the CPU computing in host memory where the GPU would."""
 
+import ctypes
 import logging
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import glasswood
-from glasswood.backends.onnx import cuda, devices
-from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.onnx import cuda, cuda_session, devices, nvidia
+from glasswood.backends.onnx.sessions import ort, session_options
 from tests.support.models import ROOT, penguins
 
-MODEL, FRAME = ROOT / "models" / "penguins-fao", penguins()[0]
+MODEL, FRAME = ROOT / "models" / "penguins", penguins()[0]
 
 
-class StandIn:
-    """Gives the wrong nodes if `faulty`."""
+class HostGpu:
+    """`spoil(capture, outputs)` may change a batch's outputs after it has run."""
 
-    faulty, runs = False, 0
+    def __init__(self):
+        self.memory, self.runs, self.spoil = {}, 0, lambda capture, outputs: None
 
-    def __init__(self, graph, size):
-        self._cpu = CpuRunner(graph)
+    def call(self, function, *arguments):
+        if function == "cudaMalloc":
+            block = np.full(arguments[1].value, 255, np.uint8)
+            arguments[0]._obj.value = block.ctypes.data
+            self.memory[block.ctypes.data] = block
+        elif function == "cudaFree":
+            self.memory.pop(arguments[0].value, None)
+        elif function == "cudaMemcpy":
+            ctypes.memmove(arguments[0], arguments[1], arguments[2].value)
 
-    def run(self, rows, explained):
-        StandIn.runs += 1
-        outputs = self._cpu.run(rows, explained)
-        return {name: array + (self.faulty and name == "nodes") for name, array in outputs.items()}
+    def open_session(self, graph, arena_bytes, capture):
+        session = ort.InferenceSession(graph.SerializeToString(), session_options(), ["CPUExecutionProvider"])
+
+        def io_binding():
+            inputs, outputs = {}, {}
+            return SimpleNamespace(
+                inputs=inputs,
+                outputs=outputs,
+                bind_input=self._binder(inputs),
+                bind_output=self._binder(outputs),
+            )
+
+        def run(binding, options):
+            self.runs += 1
+            for name, array in zip(
+                binding.outputs, session.run(list(binding.outputs), binding.inputs), strict=True
+            ):
+                binding.outputs[name][:] = array
+            self.spoil(capture, binding.outputs)
+
+        return SimpleNamespace(io_binding=io_binding, run_with_iobinding=run)
+
+    def _binder(self, arrays):
+        def bind(name, device, number, dtype, shape, address):
+            arrays[name] = self.memory[address].view(dtype).reshape(shape)
+
+        return bind
 
 
 @pytest.fixture(autouse=True)
 def gpu(monkeypatch):
-    monkeypatch.setattr(cuda, "_first_look", lambda: (None, os.getpid()))
-    monkeypatch.setattr(cuda, "_load_libraries", lambda: None)
-    monkeypatch.setattr(cuda, "_Batch", StandIn)
-    monkeypatch.setattr(cuda, "_BATCH_SIZES", (256,))
+    gpu = HostGpu()
+    monkeypatch.setattr(nvidia, "_first_look", lambda: (None, os.getpid()))
+    monkeypatch.setattr(cuda_session, "_call", gpu.call)
+    monkeypatch.setattr(cuda_session, "_open_session", gpu.open_session)
+    monkeypatch.setattr(cuda, "_MOST_ROWS", 1024)
     monkeypatch.setattr(devices, "_TRIED_SIZES", (1,))
-
-
-def nodes(model):
-    return model.predict(FRAME, explain=["layers"]).layers.nodes
-
-
-def test_a_later_graph_that_goes_wrong_is_refused_by_cuda_and_moved_to_the_cpu_by_auto(monkeypatch, caplog):
-    expected = nodes(glasswood.load(MODEL, device="cpu"))
-    np.testing.assert_array_equal(nodes(glasswood.load(MODEL, device="cuda")), expected)
-    monkeypatch.setattr(StandIn, "faulty", True)
-    with pytest.raises(glasswood.DeviceError, match="nodes differs"):
-        nodes(glasswood.load(MODEL, device="cuda"))
-    model = glasswood.load(MODEL)
     monkeypatch.setattr(logging.getLogger("glasswood"), "propagate", True)
-    np.testing.assert_array_equal(nodes(model), expected)
+    return gpu
+
+
+def assert_answers_as_the_cpu(model, n_rows=344, **options):
+    rows = FRAME.sample(n_rows, replace=True, random_state=n_rows)
+    expected, found = (
+        one.predict(rows, explain=["layers"], **options)
+        for one in (glasswood.load(MODEL, device="cpu"), model)
+    )
+    np.testing.assert_allclose(found.answer, expected.answer, atol=1e-5)
+    np.testing.assert_allclose(found.layers.estimate, expected.layers.estimate, atol=1e-5)
+    np.testing.assert_array_equal(found.layers.nodes[:, :, 0], expected.layers.nodes[:, :, 0])
+
+
+def test_batches_that_are_padded_or_sliced_keep_their_own_rows():
+    model = glasswood.load(MODEL, device="cuda")
+    for n_rows, explained in [(0, None), (1, "Gentoo"), (257, None), (2100, "Adelie"), (256, None)]:
+        assert_answers_as_the_cpu(model, n_rows, explained_class=explained)
+    assert model.device_note == "cuda (captured graphs)"
+
+
+def test_a_later_graph_that_goes_wrong_is_refused_by_cuda_and_moved_to_the_cpu_by_auto(gpu, caplog):
+    gpu.spoil = lambda capture, outputs: "nodes" in outputs and outputs["nodes"].fill(0)
+    with pytest.raises(glasswood.DeviceError, match="nodes differs"):
+        assert_answers_as_the_cpu(glasswood.load(MODEL, device="cuda"))
+    model = glasswood.load(MODEL)
+    assert_answers_as_the_cpu(model)
     assert model.device == "cuda" and "on the cpu" in caplog.text
 
 
-def test_a_forked_child_never_waits_for_the_gpu(monkeypatch):
+def test_a_captured_graph_that_fails_its_check_gives_way_to_the_gpu_without_capture(gpu):
+    gpu.spoil = lambda capture, outputs: capture and outputs["answer"].fill(0.3)
+    model = glasswood.load(MODEL, device="cuda")
+    assert "without capture" in model.device_note and "answer differs" in model.device_note
+    assert_answers_as_the_cpu(model)
+
+
+def test_a_fault_at_the_end_of_a_large_size_is_seen_before_any_caller_gets_it(gpu, caplog):
+    gpu.spoil = lambda capture, outputs: outputs["answer"][990:].fill(0.3)
+    assert_answers_as_the_cpu(glasswood.load(MODEL, device="cuda"), 1024)
+    assert "up to 512 rows" in caplog.text
+
+
+def test_a_gpu_that_ignores_the_explained_class_is_refused(gpu, monkeypatch):
+    run = cuda_session.CudaSession.run
+    monkeypatch.setattr(
+        cuda_session.CudaSession,
+        "run",
+        lambda self, size, rows, _, outputs: run(self, size, rows, 0, outputs),
+    )
+    with pytest.raises(glasswood.DeviceError, match="estimate differs"):
+        assert_answers_as_the_cpu(glasswood.load(MODEL, device="cuda"))
+
+
+def test_auto_moves_to_the_cpu_when_the_gpu_fails_later(gpu, caplog):
+    def fail(capture, outputs):
+        raise RuntimeError("an illegal memory access was encountered")
+
     strict, auto = (glasswood.load(MODEL, device=device) for device in ("cuda", "auto"))
-    expected, runs = auto.predict(FRAME).labels, StandIn.runs
-    monkeypatch.setattr(cuda, "_first_look", lambda: (None, os.getppid()))
+    gpu.spoil = fail
+    with pytest.raises(glasswood.DeviceError, match="illegal memory access"):
+        strict.predict(FRAME[:100])
+    expected = glasswood.load(MODEL, device="cpu").predict(FRAME).labels
+    np.testing.assert_array_equal(auto.predict(FRAME).labels, expected)
+    assert "moves to the cpu" in caplog.text
+
+
+def test_a_forked_child_never_waits_for_the_gpu(gpu, monkeypatch):
+    strict, auto = (glasswood.load(MODEL, device=device) for device in ("cuda", "auto"))
+    expected, runs = auto.predict(FRAME).labels, gpu.runs
+    monkeypatch.setattr(nvidia, "_first_look", lambda: (None, os.getppid()))
     with pytest.raises(glasswood.DeviceError, match="forked"):
         strict.predict(FRAME)
     np.testing.assert_array_equal(auto.predict(FRAME).labels, expected)
-    assert StandIn.runs == runs and glasswood.load(MODEL).device == "cpu"
+    assert gpu.runs == runs and glasswood.load(MODEL).device == "cpu"
 
 
 @pytest.mark.parametrize("options", [{"device": "gpu"}, {"threads": 0}, {"threads": -1}])
