@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: serve test lint bench-setup models schemas
+.PHONY: serve test gpu-dry-run lint bench-setup models schemas
 
 serve: $(VENV)/.serves
 	$(BIN)/glasswood serve models --default-model penguins
 
 test: $(VENV)/.develops
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The CUDA back end over stand-ins for NVIDIA's libraries. It needs Linux on x86-64 and a C compiler.
+gpu-dry-run: $(VENV)/.develops
+	$(BIN)/python -m pytest tests/dry_run
 
 lint: $(VENV)/.develops
 	$(BIN)/ruff check .
