@@ -28,6 +28,7 @@ _FLAGS = [
     click.option(
         "--separator", metavar="CHAR", callback=_mark, help="Between fields: a character, tab or space."
     ),
+    click.option("--quotes", type=click.Choice(["double", "none"]), help="Whether quotes enclose cells."),
     click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252."),
     click.option("--skip-lines", type=click.IntRange(min=0), metavar="N", help="Lines above the table."),
     click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),

@@ -9,6 +9,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any, Literal
+from uuid import UUID
 
 import numpy as np
 
@@ -86,12 +87,20 @@ def exact_number(text: str, style: CellStyle = PLAIN) -> Decimal | None:
 
 def folded(text: str) -> str:
     """Without letter case, outer spaces, or the difference between look-alike forms of a character."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return unicodedata.normalize("NFKC", text).rstrip("\0").strip().casefold()
 
 
 def loose_category(text: str) -> str:
     """`folded`, and without a word processor's punctuation or a last full stop, as in UCI's `>50K.`"""
     return folded(text).translate(_TYPESET).removesuffix(".") or text
+
+
+def bytes_text(cell: bytes) -> str:
+    """UTF-8 as its text, and any other bytes as hexadecimal digits."""
+    try:
+        return cell.decode()
+    except UnicodeError:
+        return cell.hex()
 
 
 def native(cell: object) -> object:
@@ -107,7 +116,9 @@ def native(cell: object) -> object:
     elif isinstance(cell, np.generic):
         cell = cell.item()
     if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
+        return bytes_text(cell)
+    if isinstance(cell, UUID):
+        return str(cell)
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     if type(cell).__name__ in ("NAType", "NaTType"):
@@ -133,13 +144,19 @@ def from_arrow(cell: Any) -> object:
 def spelling(cell: object) -> str | None:
     """A native cell as a category's name, so that `3`, `3.0` and `"3"` meet; None for a list or the like."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip())
+        return unicodedata.normalize(
+            "NFC", cell.rstrip("\0").strip()
+        )  # fixed-width fields are padded with NULs
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
     if isinstance(cell, int | Decimal):
-        return str(Decimal(cell))
+        number = Decimal(cell)
+        if not number.is_finite() or abs(number.adjusted()) > LONGEST_NUMBER:
+            return str(number)
+        digits = f"{number:f}"  # a database pads with zeros to the column's scale
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
     if isinstance(cell, datetime):
         return cell.isoformat(sep=" ").removesuffix(" 00:00:00")
     return cell.isoformat() if isinstance(cell, date | time) else None
@@ -151,10 +168,19 @@ class Missing:
     def __init__(self, markers: Sequence[str]) -> None:
         trimmed = {"", *(marker.strip() for marker in markers)}
         if "NA" in trimmed:
-            trimmed |= {"<NA>", "NaT"}  # as pandas writes it
+            trimmed |= {"<NA>"}  # as pandas writes it
+        if "null" in trimmed:
+            trimmed.add("\\N")  # as databases dump it
         self.spellings = frozenset(form for text in trimmed for form in (text, text.lower(), text.upper()))
         """Missing in any column. Mixed case is left out, so that `Na` can be sodium."""
         self.folded = frozenset(map(folded, trimmed))
         """Missing unless the column has a category of that name."""
-        self.numbers = frozenset(float(plain) for text in trimmed if (plain := plain_number(text)))
-        """Markers such as -999, which a typed file holds as numbers."""
+        numbers = [float(plain) for text in trimmed if (plain := plain_number(text) or _infinity(text))]
+        with np.errstate(over="ignore"):
+            singles = [single for single in np.float32(numbers).tolist() if math.isfinite(single)]
+        self.numbers = frozenset(numbers + singles)
+        """Markers such as -999 and inf, which a typed file holds as numbers, of either precision."""
+
+
+def _infinity(text: str) -> str | None:
+    return text if re.fullmatch("(?i)[-+]?inf(inity)?", text) else None

@@ -87,6 +87,14 @@ def parse_date(text: str, order: DateOrder | None) -> datetime | None:
         return None
 
 
+def parse_period(text: str) -> datetime | None:
+    """The start of a month, a quarter or a week as pandas prints it: `2024-01`, `2024Q1`."""
+    if week := re.fullmatch(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d", text):
+        return parse_date(week[1], None)
+    found = re.fullmatch(r"([12][0-9]{3})(?:-(0[1-9]|1[0-2])|Q([1-4]))", text)
+    return found and datetime(int(found[1]), int(found[2] or 3 * int(found[3]) - 2), 1)
+
+
 def parse_time(text: str) -> time | None:
     """None if trimmed `text` is no time of day."""
     found = _TIME_OF_DAY.fullmatch(_lowered(text).replace(".m.", "m"))

@@ -25,7 +25,15 @@ from glasswood.columns.cells import (
     native,
     spelling,
 )
-from glasswood.columns.dates import hours, microseconds, needs_order, parse_date, parse_time, zone_named
+from glasswood.columns.dates import (
+    hours,
+    microseconds,
+    needs_order,
+    parse_date,
+    parse_period,
+    parse_time,
+    zone_named,
+)
 from glasswood.columns.kinds import (
     RARE,
     UNSEEN,
@@ -79,7 +87,7 @@ class NumberDecoder(Decoder):
         if type(cell) not in (str, float, int):
             cell = float(cell) if isinstance(cell, np.floating) else native(cell)
         if isinstance(cell, str):
-            text = cell.strip()
+            text = cell.rstrip("\0").strip()
             cell = self.notation(style).plain(text) or self._amount(text, style)
             if cell is None:
                 return nan if self.is_missing(text) else BAD
@@ -200,20 +208,30 @@ class DateDecoder(Decoder):
     ) -> None:
         super().__init__(missing)
         self._order, self.time_zone, self._zone = order, time_zone, zone_named(time_zone)
+        markers = filter(None, (parse_date(text, order) for text in missing.spellings))
+        self._markers = {microseconds(marker, self._zone) for marker in markers}
+        """Such as 9999-12-31, which a typed file holds as a date."""
+
+    def without_markers(self, moments: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.where(np.isin(moments, list(self._markers)), nan, moments) if self._markers else moments
+
+    def _moment(self, moment: date) -> float:
+        value = microseconds(moment, self._zone)
+        return nan if value in self._markers else value
 
     def decode(self, cell: object, style: CellStyle) -> float:
         cell = native(cell)
         if cell is None:
             return nan
         if isinstance(cell, date):
-            return microseconds(cell, self._zone)
+            return self._moment(cell)
         text = spelling(cell)
         if text is None:
             return BAD
-        if folded(text) in self.missing.folded:
+        if folded(text) in self.missing.folded or text == "NaT":
             return nan
-        moment = parse_date(text, style.date_order or self._order)
-        return BAD if moment is None else microseconds(moment, self._zone)
+        moment = parse_date(text, style.date_order or self._order) or parse_period(text)
+        return BAD if moment is None else self._moment(moment)
 
     def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
         if isinstance(cell, str) and needs_order(cell.strip()):

@@ -69,7 +69,9 @@ def _frame(data: Any) -> Frame:
 def _of_arrow(data: Any) -> Frame:
     import pyarrow as pa
 
-    table = data if isinstance(data, pa.Table | pa.RecordBatch) else pa.table(data)
+    from glasswood.columns.arrow_types import with_pandas_types
+
+    table = with_pandas_types(data if isinstance(data, pa.Table) else pa.table(data))
     return Frame(table.schema.names, table.num_columns, table.num_rows, table.column)
 
 
@@ -121,4 +123,4 @@ def as_cells(column: Any) -> Cells:
         cells = column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column)
     except (pa.ArrowException, TypeError):  # such as pandas categories of mixed types
         return list(column)
-    return list(column) if isinstance(cells.type, pa.BaseExtensionType) else cells
+    return cells

@@ -9,6 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from glasswood.columns.amounts import split_amount
+from glasswood.columns.arrow_types import is_moment as is_moment
+from glasswood.columns.arrow_types import is_number as is_number
+from glasswood.columns.arrow_types import is_text as is_text
+from glasswood.columns.arrow_types import plain_cells, plain_column
 from glasswood.columns.cells import LONGEST_NUMBER, CellStyle, from_arrow, number_pattern, thousands_marks
 from glasswood.columns.decoders import DateDecoder, Decoder, NumberDecoder, TimeDecoder
 from glasswood.columns.notation import TWO_WAYS, Notation
@@ -27,27 +31,12 @@ def as_arrow(cells: Any) -> pa.Array:
         if cells.dtype.kind in "mM":
             cells = cells.astype(f"{cells.dtype.kind}8[us]")
         cells = pa.array(cells.astype(cells.dtype.newbyteorder("="), copy=False))
-    if isinstance(cells, pa.ChunkedArray):
-        if is_text(cells.type) and cells.num_chunks > 1:
-            cells = cells.cast(pa.large_string())
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-    if isinstance(cells, pa.ExtensionArray):
-        cells = cells.storage
-    if pa.types.is_string_view(cells.type):
-        return cells.cast(pa.large_string())
-    return cells.cast(pa.float32()) if pa.types.is_float16(cells.type) else cells
-
-
-def is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
-
-
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
-
-
-def is_moment(kind: pa.DataType) -> bool:
-    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    if not isinstance(cells, pa.ChunkedArray):
+        return plain_cells(cells)
+    cells = plain_column(cells)
+    if is_text(cells.type) and cells.num_chunks > 1:
+        cells = cells.cast(pa.large_string())
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
 def python_cells(cells: pa.Array | pa.ChunkedArray) -> list[object]:
@@ -80,13 +69,15 @@ def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.
     if isinstance(decoder, NumberDecoder):
         if is_number(cells.type):
             return decoder.without_markers(_floats(cells))
+        if pa.types.is_decimal(cells.type):  # a direct cast can be off in the last digit
+            return decoder.without_markers(_floats(cells.cast(pa.string())))
         if is_text(cells.type):
             values = decoder.without_markers(_text_numbers(cells, decoder, decoder.notation(style)))
     elif isinstance(decoder, TimeDecoder) and pa.types.is_time(cells.type):
         return _floats(cells.cast(pa.time64("us"), safe=False).view(pa.int64())) / 3600e6
     elif isinstance(decoder, DateDecoder):
         if is_moment(cells.type):
-            return _moments(cells, decoder.time_zone)
+            return decoder.without_markers(_moments(cells, decoder.time_zone))
         if is_text(cells.type):
             values = _iso_dates(cells, decoder)
     if values is None:
@@ -203,12 +194,12 @@ def _moments(cells: pa.Array, time_zone: str | None = None) -> NDArray[np.float6
     return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, whole)
 
 
-def _iso_dates(cells: pa.Array, decoder: Decoder) -> NDArray[np.float64] | None:
+def _iso_dates(cells: pa.Array, decoder: DateDecoder) -> NDArray[np.float64] | None:
     usual = pc.and_not(
         pc.match_substring_regex(cells, _ISO_DATE),
         pc.is_in(cells, pa.array(decoder.missing.spellings, cells.type)),
     )
     try:
-        return _moments(pc.if_else(usual, cells, None).cast(pa.timestamp("us")))
+        return decoder.without_markers(_moments(pc.if_else(usual, cells, None).cast(pa.timestamp("us"))))
     except pa.ArrowInvalid:  # such as 30 February
         return None

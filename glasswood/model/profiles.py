@@ -52,6 +52,8 @@ def usual_range(features: Sequence[Feature], profiles: Profiles) -> tuple[np.nda
             if least < greatest:  # a model cannot depend on a constant, so no value of it is unusual
                 margin = _MARGIN * (greatest - least)
                 low[place], high[place] = least - margin, greatest + margin
+                if feature.field is None and least + feature.offset >= 0:  # -9 is a code, not a small amount
+                    low[place] = max(low[place], -feature.offset)
     return low.clip(-FLOAT32_MAX).astype(np.float32), high.clip(max=FLOAT32_MAX).astype(np.float32)
 
 

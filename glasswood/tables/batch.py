@@ -116,8 +116,10 @@ class Content:
     separator: str | None = None
     """That of a delimited file, the only kind whose numbers may be written in a local style unannounced."""
     rows: int | None = None
-    typed: bool = False
-    """Whether its columns have types of their own. Otherwise every cell is text."""
+    schema: pa.Schema | None = None
+    """If its columns have types of their own. Otherwise every cell is text."""
+    omits_missing: bool = False
+    """Whether a column is left out where all its cells are missing, as in JSON."""
     made_by_hand: bool = False
     """Whether it may hold empty rows or end in totals."""
 

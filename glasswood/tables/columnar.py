@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from glasswood.columns.arrow_types import with_pandas_types
 from glasswood.tables.batch import Batch, Content, Reading, batch_rows
 from glasswood.tables.sources import CHUNK, ByteStream
 
@@ -17,7 +19,9 @@ def open_parquet(stream: ByteStream, reading: Reading) -> Content:
     import pyarrow.parquet as pq
 
     source = stream.seekable()
-    file = pq.ParquetFile(source, buffer_size=CHUNK // 4, pre_buffer=False)
+    # In nanoseconds, Spark's timestamps after 2262, such as 9999-12-31, would wrap round.
+    opened = partial(pq.ParquetFile, source, coerce_int96_timestamp_unit="us")
+    file = opened(buffer_size=CHUNK // 4, pre_buffer=False)
     metadata, names = file.metadata, file.schema_arrow.names
     if reading.most_bytes is not None:
         groups = (metadata.row_group(place) for place in range(metadata.num_row_groups))
@@ -27,7 +31,7 @@ def open_parquet(stream: ByteStream, reading: Reading) -> Content:
         if any(file.schema.column(place).max_repetition_level for place in range(metadata.num_columns)):
             raise reading.error("has a column of lists, whose size cannot be known before it is read")
         # A long text that is stored once and used often must not be spelled out for every row.
-        file = pq.ParquetFile(source, metadata=metadata, read_dictionary=names)
+        file = opened(metadata=metadata, read_dictionary=names)
 
     def read(needed: Collection[str] | None) -> Iterator[Batch]:
         columns = None if needed is None else [name for name in names if name in needed] or names[:1]
@@ -35,9 +39,9 @@ def open_parquet(stream: ByteStream, reading: Reading) -> Content:
         # Group by group, since Arrow's reader holds on to all that it has read.
         for group in range(metadata.num_row_groups):
             batches = file.iter_batches(size, row_groups=[group], columns=columns, use_threads=False)
-            yield from (Batch(pa.Table.from_batches([batch])) for batch in batches)
+            yield from (_batch(batch) for batch in batches)
 
-    return Content(names, read, rows=metadata.num_rows, typed=True)
+    return Content(names, read, rows=metadata.num_rows, schema=file.schema_arrow)
 
 
 def open_arrow(stream: ByteStream, reading: Reading) -> Content:
@@ -61,9 +65,13 @@ def open_arrow(stream: ByteStream, reading: Reading) -> Content:
                 reading.check_size(inflated)
             batch.validate(full=True)  # Arrow trusts a file's offsets, and would read past its buffers
             for start in range(0, batch.num_rows, size):
-                yield Batch(pa.Table.from_batches([batch.slice(start, size)]))
+                yield _batch(batch.slice(start, size))
 
-    return Content(names, read, typed=True)
+    return Content(names, read, schema=reader.schema)
+
+
+def _batch(cells: pa.RecordBatch) -> Batch:
+    return Batch(with_pandas_types(pa.Table.from_batches([cells])))
 
 
 def _spelled_out(cells: pa.Array, *, is_inner: bool = False) -> int:

@@ -18,6 +18,8 @@ from glasswood.tables.batch import Batch, Content, Reading, batch_rows, text_tab
 from glasswood.tables.dialect import SAMPLE_ROWS, SEPARATORS, Dialect, find_dialect
 from glasswood.tables.header import Header, Row, find_header, is_blank
 from glasswood.tables.options import LONGEST_ROW
+from glasswood.tables.printouts import without_rulers
+from glasswood.tables.quotes import refuse_swallowed_rows, with_doubled_quotes
 
 _SAMPLE_BYTES = 1 << 16
 _FEWEST_SAMPLE_LINES = 30
@@ -33,6 +35,8 @@ def open_delimited(chunks: Iterator[bytes], reading: Reading) -> Content:
         and (more := next(chunks, b""))
     ):
         start += more
+    chunks = without_rulers(start, chunks, reading)
+    start = next(chunks)
     stated = reading.options.separator
     if excel := re.match(rb'"?sep=([\t !#-~])"?[,;]*(\r\n|\r|\n)', start):
         stated, start, line = stated or excel[1].decode(), start[excel.end() :], line + 1
@@ -41,6 +45,8 @@ def open_delimited(chunks: Iterator[bytes], reading: Reading) -> Content:
     if dialect.separator != "," and reading.options.separator is None:
         reading.note(f"separated by {SEPARATORS.get(dialect.separator) or quoted(dialect.separator)}")
 
+    if (requoted := with_doubled_quotes(start + b"\n", dialect, reading)[:-1]) != start:
+        start, sample = requoted, _sample(requoted, reading)
     numbered = list(islice(dialect.rows(sample), SAMPLE_ROWS))
     reading.check_width(max((len(row) for _, row in numbered[:_FEWEST_SAMPLE_LINES]), default=0))
     lines = io.StringIO(sample, newline="").readlines()
@@ -48,7 +54,7 @@ def open_delimited(chunks: Iterator[bytes], reading: Reading) -> Content:
     header = find_header([row for _, row in numbered], reading, quoted_starts=quoted_starts)
     above = numbered[header.first_row - 1][0] if header.first_row else 0
     body = chain([start[len("".join(lines[:above]).encode()) :]], chunks)
-    parser = _Parser(dialect, header)
+    parser = _Parser(dialect, header, reading)
 
     def read(_needed: object) -> Iterator[Batch]:
         for block, first in _blocks(body, dialect, line + above + 1, reading):
@@ -100,13 +106,13 @@ def _blocks(
     chunks: Iterator[bytes], dialect: Dialect, line: int, reading: Reading
 ) -> Iterator[tuple[bytes, int]]:
     """Runs of whole rows, each with the number of its first line."""
-    whole_rows = dialect.whole_rows()
+    whole_rows = re.compile(b"(?:%b)*+" % dialect.row_pattern())
     text = b""
     for chunk, following in pairwise(chain(filter(None, chunks), [b""])):
-        text += chunk if following else chunk + b"\n"
+        text = with_doubled_quotes(text + (chunk if following else chunk + b"\n"), dialect, reading)
         # A last carriage return waits, since its line feed may be in the next chunk.
         limit = len(text) - text.endswith(b"\r")
-        found = whole_rows.match(text, 0, limit) if b'"' in text else None
+        found = whole_rows.match(text, 0, limit) if dialect.quotes and b'"' in text else None
         end = found.end() if found else _end_of_lines(text, limit)
         if end > LONGEST_ROW and not _end_of_lines(text, LONGEST_ROW):
             raise reading.row_too_long(line)
@@ -119,21 +125,27 @@ def _blocks(
         if len(text) > LONGEST_ROW or (text and not following):
             raise reading.error(
                 f"has a quote on line {line} that does not close at a field's end; "
-                'within a quoted field, a quote is written twice ("")'
+                'within a quoted field, a quote is written twice (""), '
+                f"and if no field is quoted, give {reading.options.named('quotes', 'none')}"
             )
 
 
 class _Parser:
-    def __init__(self, dialect: Dialect, header: Header) -> None:
-        self._dialect, self._names = dialect, header.names
+    def __init__(self, dialect: Dialect, header: Header, reading: Reading) -> None:
+        self._dialect, self._names, self._reading = dialect, header.names, reading
         self._fields = [str(place) for place in range(header.fields)]
-        self._parsing = pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True)
+        self._parsing = pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator, quote_char=dialect.quotes and '"', newlines_in_values=True
+        )
         self._as_text = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(self._fields, pa.string()), check_utf8=False
         )
 
     def parse(self, block: bytes, line: int) -> Iterator[Batch]:
         cells = None if self._is_loose(block) else self._by_arrow(block)
+        may_stray = self._reading.options.quotes is None and b'"' in block
+        if may_stray and (cells is None or len(cells) < _count_lines(block)):
+            refuse_swallowed_rows(block.decode(), line, self._dialect, len(self._names), self._reading)
         return self._by_python(block, line) if cells is None else iter([Batch(cells)])
 
     def _is_loose(self, block: bytes) -> bool:
@@ -173,7 +185,7 @@ class _Parser:
                     before = after
                     continue
                 if (len(row) < width and not is_blank(row)) or not is_blank(row[width:]):
-                    faults[len(rows)] = self._ragged(row, line + before)
+                    faults[len(rows)] = self._ragged(row, line + before, line + after - 1)
                 row = (row + [""] * width)[:width]
             rows.append(row)
             before = after
@@ -182,8 +194,10 @@ class _Parser:
                 rows, faults = [], {}
         yield Batch(text_table(self._names, rows), faults)
 
-    def _ragged(self, row: Row, line: int) -> str:
+    def _ragged(self, row: Row, line: int, last_line: int) -> str:
         width = len(self._names)
         start = quoted(self._dialect.separator.join(row), 40)
         advice = "; a cell that holds the separator needs quotes" if len(row) > width else ""
+        if last_line > line:
+            advice = f"; a quote carries it on to line {last_line}"
         return f"line {line} has {len(row)} field{'s' * (len(row) != 1)} instead of {width} ({start}){advice}"

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 from glasswood.columns.cells import folded
 from glasswood.tables.batch import Reading
@@ -25,20 +26,23 @@ class Dialect:
     separator: str
     padded: bool
     """Whether spaces after a separator belong to it."""
+    quotes: bool = True
+    """Whether quotes enclose cells."""
 
     def rows(self, text: str) -> Iterator[tuple[int, Row]]:
         """Each row, with the count of lines up to its end. A blank line is an empty row."""
         lines: Iterator[str] = io.StringIO(text, newline="")
         if self.separator == " ":
             lines = (line.strip(" \r\n") + "\n" for line in lines)
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded)
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded, quoting=quoting)
         return ((reader.line_num, row) for row in reader)
 
     def sample(self, text: str) -> list[Row]:
         return [row for _, row in islice(self.rows(text), SAMPLE_ROWS)]
 
-    def whole_rows(self) -> re.Pattern[bytes]:
-        """Matches as many complete rows as a text starts with.
+    def row_pattern(self) -> bytes:
+        """Matches one complete row.
 
         A quote opens a field only at its start. One that spans lines must close at the field's end:
         otherwise a stray quote would swallow the rows up to the next one.
@@ -49,11 +53,17 @@ class Dialect:
         on_one_line = r'"(?:[^"\r\n]++|"")*+"'
         over_lines = rf'"(?:[^"]++|"")*+"(?= *[{mark}\r\n])'
         field = rf'{pad}(?:(?!")|{on_one_line}|{over_lines}){rest}'
-        return re.compile(rf"(?:{field}(?:{mark}{field})*+(?:\r\n|\r|\n))*+".encode())
+        return rf"{field}(?:{mark}{field})*+(?:\r\n|\r|\n)".encode()
 
 
 def find_dialect(text: str, reading: Reading, stated: str | None) -> Dialect:
     """`text` is the file's start; `stated` is a separator that the user or the file names."""
+    if reading.options.quotes == "none":
+        return replace(_likeliest(text.replace('"', "'"), reading, stated), quotes=False)
+    return _likeliest(text, reading, stated)
+
+
+def _likeliest(text: str, reading: Reading, stated: str | None) -> Dialect:
     if stated is not None:
         return _dialect(stated, text)
     wanted = {folded(name) for name in reading.expected_names}

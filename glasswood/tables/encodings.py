@@ -15,6 +15,9 @@ _ENCODINGS = [
 _WESTERN_PRIOR = 0.02
 """Added to the confidence in cp1252, which is by far the commonest page: a few words fit any Latin one."""
 _CELL = re.compile(rb'[^\t\r\n,;|"]+')
+_UTF8_LETTERS = re.compile(
+    rb"[\xc2\xc3][\x80-\xbf]|[\xc4\xc5][\x80-\xa1]|[\xe1-\xf0][\x80-\xbf]{2}|(?:[\xc4-\xe0][\x80-\xbf]{1,2}){2}"
+)
 
 
 def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
@@ -38,6 +41,8 @@ def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
         except UnicodeError as error:
             start = max(0, getattr(error, "start", 0) - 20)
             raise _not_all(str(encoding), chunk[start : start + 32], reading) from None
+        if reading.options.encoding is None and str(encoding).startswith("cp125"):
+            _refuse_utf8_cells(chunk, str(encoding), reading)
         yield (text.removeprefix("\ufeff") if number == 0 else text).encode(errors="replace")
 
 
@@ -81,9 +86,22 @@ def _detected(cells: list[bytes], reading: Reading) -> str:
         return spelled, confidence[encoding] + _WESTERN_PRIOR * (encoding == "cp1252")
 
     best = max(confidence, key=merit)
+    if sum(_is_utf8(cell + b" ") for cell in cells) > len(cells) / 2 and not best.startswith("utf"):
+        return "utf-8"  # a damaged file, which decoding will refuse at the right place
     example = quoted(cells[0].decode(best, "replace").strip(), 40)
     reading.note(f"not UTF-8, so read as {best}, which gives {example}", "encoding")
     return best
+
+
+def _refuse_utf8_cells(chunk: bytes, page: str, reading: Reading) -> None:
+    """Any bytes are text in a code page, so rows that were appended in UTF-8 would be garbled unnoticed."""
+    if _UTF8_LETTERS.search(chunk):
+        for cell in filter(_UTF8_LETTERS.search, _CELL.findall(chunk)):
+            if _is_utf8(cell + b" "):
+                raise reading.error(
+                    f"has two encodings, {page} and UTF-8 (as in {quoted(cell.decode(), 40)}); "
+                    f"save it in one, or give {reading.options.named('encoding')}"
+                )
 
 
 def _not_all(encoding: str, near: bytes, reading: Reading) -> InputError:

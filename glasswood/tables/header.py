@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from glasswood.columns.cells import Missing, folded
 from glasswood.columns.frames import numbered_names
-from glasswood.columns.kinds import DEFAULT_MISSING
+from glasswood.columns.kinds import DEFAULT_MISSING, CategoryColumn, DateColumn, NumberColumn, TimeColumn
 from glasswood.errors import quoted
 from glasswood.tables.batch import Reading
 
@@ -44,6 +44,15 @@ def is_blank(row: Row) -> bool:
     return not "".join(row).strip()
 
 
+def is_figure(cell: str) -> bool:
+    """Whether it looks like a number, a date or a time."""
+    return _FIGURES.fullmatch(cell.strip()) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return folded(cell) in _MISSING
+
+
 def is_comment(row: Row) -> bool:
     return bool(row) and _COMMENT.match(row[0]) is not None
 
@@ -68,6 +77,10 @@ def find_header(rows: Sequence[Row], reading: Reading, *, quoted_starts: bool = 
     if all(map(is_blank, rows)):
         raise reading.error("is empty", "empty_table")
     start, present = _start(rows, reading)
+    if (
+        options.keep_empty_rows and not present
+    ):  # answers are matched by place, so no row may pass for a title
+        start = next(place for place, row in enumerate(rows) if len(row) > 1 or not is_blank(row))
     if options.skip_lines is None and (titles := [row for row in rows[:start] if not is_blank(row)]):
         first = " ".join(filter(None, titles[0]))
         lines = "1 line" if len(titles) == 1 else f"{len(titles)} lines"
@@ -82,6 +95,12 @@ def find_header(rows: Sequence[Row], reading: Reading, *, quoted_starts: bool = 
         if options.columns is None:
             reading.note(f"no header, so the columns are x1 to x{fields}", "header", "columns")
     if options.columns is not None:
+        if (
+            present
+            and options.header is None
+            and set(map(folded, names)) != set(map(folded, options.columns))
+        ):
+            reading.note(f"took {quoted(', '.join(names), 40)} for a header, and replaced it", "no_header")
         if len(options.columns) != len(names):
             given = f"{options.named('columns')} gives {len(options.columns)} names"
             raise reading.error(f"has {len(names)} columns, but {given}")
@@ -94,6 +113,8 @@ def _start(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
     options, width = reading.options, usual_width(rows)
     hits, named = row_with_names(rows, {folded(name) for name in reading.expected_names})
     filled = [place for place, row in enumerate(rows) if not is_blank(row)]
+    if options.header is None and (verdict := _first_row_is_header(rows, filled[0], reading)) is not None:
+        return filled[0], verdict
     if options.skip_lines is not None:
         start = filled[0]
         if options.header is not None:
@@ -125,6 +146,32 @@ def _start(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
     return max(headers, key=merit), True
 
 
+def _first_row_is_header(rows: Sequence[Row], first: int, reading: Reading) -> bool | None:
+    """For a table whose names come from elsewhere, and so may well have none. None if this cannot tell."""
+    row = [cell.strip() for cell in rows[first]]
+    names = reading.options.columns or numbered_names(len(row))
+    model = {folded(column.name): column for column in reading.expected if not isinstance(column, str)}
+    columns = [model.get(folded(name)) for name in names]
+    if len(names) != len(row) or not (reading.options.columns or any(columns)) or is_comment(row):
+        return None
+    wanted = {*map(folded, names), *map(folded, reading.expected_names)}
+    if any(folded(cell) in wanted for cell in row):
+        return True
+    if row_with_names(rows, wanted)[0] > 1 or _counts_up(
+        [cell for cell in row if cell.isdecimal()], len(row)
+    ):
+        return None
+    # A header has a word for every column, which is none of its values.
+    has_word_for_figure = False
+    for cell, column in zip(row, columns, strict=True):
+        holds_figures = isinstance(column, NumberColumn | DateColumn | TimeColumn)
+        is_category = isinstance(column, CategoryColumn) and cell in column.categories + column.rare
+        if is_category or (column and is_missing(cell)) or (holds_figures and re.match(r"\W*\d", cell)):
+            return False
+        has_word_for_figure |= holds_figures
+    return has_word_for_figure or _Body(rows[first + 1 :], len(row)).votes(row) > 0
+
+
 def _is_sparse(row: Row, width: int) -> bool:
     """As a title is, which a spreadsheet pads with separators."""
     filled = sum(bool(cell.strip()) for cell in row)
@@ -146,8 +193,10 @@ class _Body:
             return True
         if not self._columns:
             return not any(_FIGURES.fullmatch(cell) for cell in cells)
-        votes = [self._vote(cell, column) for cell, column in zip(cells, self._columns, strict=False)]
-        return sum(votes) >= 0
+        return self.votes(cells) >= 0
+
+    def votes(self, cells: Row) -> float:
+        return sum(self._vote(cell, column) for cell, column in zip(cells, self._columns, strict=False))
 
     @staticmethod
     def _vote(cell: str, column: Sequence[str]) -> float:

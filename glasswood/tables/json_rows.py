@@ -2,10 +2,14 @@
 
 import codecs
 import json
+import pickle
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -17,6 +21,7 @@ from glasswood.tables.options import LONGEST_ROW
 
 _BATCH_CHARACTERS = 2 << 20
 _BATCH_CELLS = 1 << 20
+_MOST_IN_MEMORY = 32 << 20
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _STARTS_AS_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{\]]|$))')
@@ -48,7 +53,7 @@ def is_json(start: bytes) -> bool:
     return _STARTS_AS_JSON.match(start) is not None
 
 
-def open_json(chunks: Iterator[bytes], reading: Reading) -> Content:
+def open_json(chunks: Iterator[bytes], reading: Reading, closing: ExitStack) -> Content:
     decoded = codecs.iterdecode(chunks, "utf-8")
     start = next(decoded)
     texts = chain([start], decoded)
@@ -59,10 +64,27 @@ def open_json(chunks: Iterator[bytes], reading: Reading) -> Content:
     batches = columns.batches(_lines(texts, reading) if by_line else _values(texts, reading))
     first = list(islice(batches, 1))
     if not first:  # with no rows there are no names to be wrong
-        return Content(reading.expected_names, lambda _needed: iter(()))
+        return Content(reading.expected_names, lambda _needed: iter(()), omits_missing=True)
     if not columns.names:
         first[0].raise_first()
-    return Content(list(columns.names), lambda _needed: chain(first, batches))
+    ahead = _read_ahead(batches, columns, reading, closing)
+    return Content(list(columns.names), lambda _needed: chain(first, ahead, batches), omits_missing=True)
+
+
+def _read_ahead(
+    batches: Iterator[Batch], columns: "_Columns", reading: Reading, closing: ExitStack
+) -> Iterator[Batch]:
+    """Read on until every expected key has come, and give those batches from a temporary file."""
+    absent = partial(set(map(folded, reading.expected_names)).difference, columns.by_folded)
+    if not absent():
+        return iter(())
+    file = closing.enter_context(tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY))  # noqa: SIM115
+    count = 0
+    while absent() and (batch := next(batches, None)):
+        pickle.dump(batch, file)
+        count += 1
+    file.seek(0)
+    return (pickle.load(file) for _ in range(count))
 
 
 def _lines(texts: Iterator[str], reading: Reading) -> Iterator[tuple[Any, int]]:
@@ -119,7 +141,7 @@ class _Columns:
         self.names: list[str] = []
         self._reading = reading
         self._places: dict[str, int] = {}
-        self._by_folded: dict[str, int] = {}
+        self.by_folded: dict[str, int] = {}
 
     def batches(self, values: Iterator[tuple[Any, int]]) -> Iterator[Batch]:
         rows: list[list[str | None]] = []
@@ -170,7 +192,7 @@ class _Columns:
         for key in row:
             if key not in self._places:
                 # `Age` in some rows and `age` in others is one column; both in one row are two.
-                place = self._by_folded.setdefault(folded(key), len(self.names))
+                place = self.by_folded.setdefault(folded(key), len(self.names))
                 if place in taken or place == len(self.names):
                     place = len(self.names)
                     self.names.append(_encodable(key))

@@ -1,6 +1,7 @@
 """What a user can say about a file instead of leaving it to detection, and the reader's limits."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from glasswood.columns.cells import DateOrder
 from glasswood.errors import InputError, quoted
@@ -18,6 +19,7 @@ _ALLOWED = {
     "decimal": ". or ,",
     "thousands": ", . ' or a space, and not the decimal mark",
     "date_order": "dmy or mdy",
+    "quotes": "double or none",
     "skip_lines": "0 or more",
 }
 
@@ -42,6 +44,8 @@ class ReadOptions:
     thousands: str | None = None
     date_order: DateOrder | None = None
     sheet: str | None = None
+    quotes: Literal["double", "none"] | None = None
+    """`double`: strictly CSV's, doubled within a cell. `none`: a quote is a character like any other."""
 
     def __post_init__(self) -> None:
         mark = self.separator
@@ -50,6 +54,7 @@ class ReadOptions:
             "decimal": self.decimal not in (None, ".", ","),
             "thousands": self.thousands not in {None, ",", ".", "'", " "} - {self.decimal or ""},
             "date_order": self.date_order not in (None, "dmy", "mdy"),
+            "quotes": self.quotes not in (None, "double", "none"),
             "skip_lines": (self.skip_lines or 0) < 0,
         }
         for option, is_wrong in faults.items():

@@ -9,6 +9,7 @@ from glasswood.columns.cells import folded, native, spelling
 from glasswood.errors import nearest_hint, quoted
 from glasswood.tables.batch import Batch, Content, Reading, batch_rows, text_table
 from glasswood.tables.dialect import SAMPLE_ROWS
+from glasswood.tables.formulas import unsaved_formulas
 from glasswood.tables.header import MOST_TITLE_ROWS, find_header, is_blank
 from glasswood.tables.options import LARGEST_WORKBOOK
 from glasswood.tables.sources import ByteStream
@@ -28,19 +29,40 @@ def open_workbook(stream: ByteStream, reading: Reading) -> Content:
         spelled = spelling(native(cell)) or ""
         return reading.number_text(spelled) if isinstance(cell, float) else spelled
 
-    cells = _sheet(file, reading).to_python(skip_empty_area=options.skip_lines is None)
-    rows = ([text(cell) for cell in row] for row in islice(cells, options.skip_lines or 0, None))
+    sheet = _sheet(file, reading)
+    cells = sheet.to_python(skip_empty_area=options.skip_lines is None)
+    unsaved = set()
+    if stream.head.startswith(b"PK"):
+        with zipfile.ZipFile(file) as archive:
+            unsaved = unsaved_formulas(archive, sheet.name, reading)
+    above, left = (sheet.start or (0, 0)) if options.skip_lines is None else (0, 0)
+    top = above + (options.skip_lines or 0)
+    for row, column in unsaved:
+        if 0 <= row - above < len(cells) and 0 <= column - left < len(cells[0]):
+            cells[row - above][column - left] = ""
+    rows = ([text(cell) for cell in row] for row in islice(cells, top - above, None))
     sample = list(islice(rows, SAMPLE_ROWS))
     header = find_header(sample, reading)
     width, body = len(header.names), chain(sample[header.first_row :], rows)
+    wanted = set(map(folded, reading.expected_names))
+    needed = {left + place: name for place, name in enumerate(header.names) if folded(name) in wanted}
+    first = top + header.first_row
+    faults = {
+        row - first: f"the formula for {quoted(needed[column])} in sheet row {row + 1} has no saved value"
+        for row, column in sorted(unsaved)
+        if column in needed
+    }
 
     def read(_needed: object) -> Iterator[Batch]:
+        done = 0
         while some := list(islice(body, batch_rows(width))):
             # Notes beside a table do not shift its cells, as a stray separator would.
-            yield Batch(text_table(header.names, [row[:width] for row in some]))
+            if any(not is_blank(row[width:]) for row in some):
+                reading.note("cells to the right of the table are left out")
+            own = {row: faults[done + row] for row in range(len(some)) if done + row in faults}
+            yield Batch(text_table(header.names, [row[:width] for row in some]), own)
+            done += len(some)
 
-    if any(not is_blank(row[width:]) for row in sample[header.first_row :]):
-        reading.note("cells to the right of the table are left out")
     return Content(header.names, read, header.present, rows=len(cells), made_by_hand=True)
 
 
@@ -53,9 +75,6 @@ def _check_archive(file: IO[bytes], reading: Reading) -> None:
             raise reading.error(
                 f"inflates to more than the limit of {LARGEST_WORKBOOK >> 30} GB", "too_large"
             )
-        # calamine gives an error value as an empty cell, so only the XML shows that there are any.
-        if any(b' t="e"' in archive.read(name) for name in names if name.startswith("xl/worksheets/")):
-            reading.note("the workbook has error values such as #DIV/0!, which are read as missing")
     file.seek(0)
 
 

@@ -13,9 +13,9 @@ from typing import Self
 
 import pyarrow as pa
 
+from glasswood.columns.arrow_types import is_number, plain_column
 from glasswood.columns.cells import folded
 from glasswood.columns.kinds import Column
-from glasswood.columns.vectors import is_number
 from glasswood.errors import GlasswoodError, InputError, quoted
 from glasswood.tables.batch import Batch, Content, Reading, text_table
 from glasswood.tables.columnar import open_arrow, open_parquet
@@ -35,6 +35,20 @@ _BINARY_FORMATS = {
     b"\xff\xff\xff\xff": open_arrow,
     b"PK\x03\x04": open_workbook,
     b"\xd0\xcf\x11\xe0": open_workbook,
+}
+_OTHER_FORMATS = {
+    b"SQLite f": "a SQLite database",
+    b"Obj\x01": "an Avro file",
+    **dict.fromkeys((b"ORC\n", b"ORC\x11", b"ORC\x00"), "an ORC file"),
+    b"\x89HDF": "an HDF5 file",
+    b"\x93NUMPY": "a NumPy file",
+    **dict.fromkeys((b"\x80\x04\x95", b"\x80\x05\x95"), "a Python pickle"),
+    **dict.fromkeys((b"RDX2\n", b"RDX3\n", b"X\n\0\0\0"), "an R data file"),
+    b"<stata_d": "a Stata file",
+    **dict.fromkeys((b"$FL2@(#)", b"$FL3@(#)"), "an SPSS file"),
+    b"\0\x01\0\0Stan": "an Access database",
+    b"FEA1\0": "a Feather file of version 1",
+    b"%PDF-": "a PDF document",
 }
 
 
@@ -74,8 +88,13 @@ class Table:
             self.notes.append(f"{len(parts):,} files")
         self._open(parts[0])
         self.names = list(dict.fromkeys([*self._content.names, *parts[0].keys]))
-        self.typed = frozenset(self._content.names if self._content.typed else ())
-        """The columns that have a type of their own. In the others every cell is text."""
+        self.schema = self._content.schema
+        """The first file's, if it has types."""
+        self.typed = set(self.schema.names if self.schema else ())
+        """The columns that have a type of their own in every file read. In the others every cell is text."""
+        self._separator = self._content.separator
+        if self._content.omits_missing:
+            self._find_names_in_later_files()
         self.has_header = self._content.has_header or options.columns is not None
 
     def __enter__(self) -> Self:
@@ -108,13 +127,16 @@ class Table:
         for _, batches in self._by_part(None):
             for batch in batches:
                 faults.update({rows + row: fault for row, fault in batch.faults.items()})
-                tables.append(batch.cells.select([n for n in batch.cells.column_names if n not in leave_out]))
+                names = [name for name in batch.cells.column_names if name not in leave_out]
+                tables.append(batch.cells.select(names))
                 rows += len(batch)
                 self._reading.check_rows(rows)
+        if not by_cell:  # a request's body is decoded only in the model's columns
+            tables = [_plain(table) for table in tables]
         cells = _joined(tables) if tables else text_table([n for n in self.names if n not in leave_out], [])
         if by_cell:
             return Batch(cells, faults, stated_style(self._reading, self._content.separator))
-        return Batch(cells, faults, find_style(cells, self._reading, self._content.separator))
+        return Batch(cells, faults, find_style(cells, self._reading, self._separator))
 
     def _by_part(self, needed: Collection[str] | None) -> Iterator[tuple[Reading, Iterator[Batch]]]:
         for place, part in enumerate(self.parts):
@@ -123,6 +145,9 @@ class Table:
                 self._closing.close()
                 self._open(part)
                 self._check_like_first()
+                self.typed &= set(self._content.names if self._content.schema else ())
+                if self._separator is None or self._content.separator == ";":
+                    self._separator = self._content.separator
             yield self._part_reading, self._read_part(needed)
 
     def _open(self, part: InputFile) -> None:
@@ -131,14 +156,24 @@ class Table:
         try:
             with _as_input_errors(reading):
                 self._stream = ByteStream(part, reading, self._closing)
-                self._content = _open_content(self._stream, reading)
+                self._content = _open_content(self._stream, reading, self._closing)
             _check_names(self._content.names, reading)
         except BaseException:
             self._closing.close()
             raise
 
+    def _find_names_in_later_files(self) -> None:
+        for part in self.parts[1:]:
+            absent = set(map(folded, self._reading.expected_names)) - set(map(folded, self.names))
+            if not absent:
+                return
+            with Table([part], part.name, self.options, self._reading.expected) as later:
+                self.names += [name for name in later.names if folded(name) in absent]
+
     def _check_like_first(self) -> None:
         """Or a column that one file lacks would pass as missing cells."""
+        if self._content.omits_missing:
+            return
         here = {folded(name) for name in (*self._content.names, *self._part.keys)}
         wanted = {folded(name) for name in self._reading.expected_names}
         typed = any(not isinstance(column, str) for column in self._reading.expected)
@@ -161,24 +196,32 @@ class Table:
                 for key, value in part.keys.items():
                     if key not in content.names:
                         cells = cells.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
+                if content.omits_missing:
+                    here = set(map(folded, cells.column_names))
+                    for name in (name for name in self.names if folded(name) not in here):
+                        cells = cells.append_column(name, pa.nulls(len(batch), pa.string()))
                 if len(self.parts) > 1:
                     faults = {row: f"{part.name}: {fault}" for row, fault in faults.items()}
                 if len(batch):
                     yield Batch(cells, faults)
 
 
-def _open_content(stream: ByteStream, reading: Reading) -> Content:
+def _open_content(stream: ByteStream, reading: Reading, closing: ExitStack) -> Content:
     for magic, opener in _BINARY_FORMATS.items():
         # A column may be called PAR1, but then printable text follows.
         if stream.head.startswith(magic) and re.search(rb"[\x00-\x08\x0e-\x1f]", stream.head):
             return opener(stream, reading)
+    for magic, name in _OTHER_FORMATS.items():
+        if stream.head.startswith(magic):
+            raise reading.error(f"is {name}, which is not read; export the table as Parquet or CSV")
     chunks = filter(None, utf8_chunks(stream.chunks(), reading))
     start = next(chunks, b"")
     if len(re.findall(rb"[\x01-\x08\x0e-\x19]", start[:4096])) > len(start[:4096]) / 50:
         raise reading.unknown_format()
     if start.lstrip()[:15].lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         raise reading.error("is a web page or XML, not a table")
-    return (open_json if is_json(start) else open_delimited)(chain([start], chunks), reading)
+    text = chain([start], chunks)
+    return open_json(text, reading, closing) if is_json(start) else open_delimited(text, reading)
 
 
 def _check_names(names: list[str], reading: Reading) -> None:
@@ -217,6 +260,10 @@ def _as_input_errors(reading: Reading) -> Iterator[None]:
         raise reading.error(f"cannot be read: {str(why).strip().partition(chr(10))[0][:200]}") from None
 
 
+def _plain(table: pa.Table) -> pa.Table:
+    return pa.table([plain_column(column) for column in table.columns], names=table.column_names)
+
+
 def _joined(tables: list[pa.Table]) -> pa.Table:
     """One table from those of several files, whose columns may differ in order, letter case or type."""
     if all(table.schema == tables[0].schema for table in tables):
@@ -233,12 +280,21 @@ def _joined(tables: list[pa.Table]) -> pa.Table:
     for table in tables:
         for column in table.schema:
             types.setdefault(column.name, set()).update({column.type} - {pa.null()})
-    mixed = {name for name, found in types.items() if len(found) > 1 and not all(map(is_number, found))}
+    mixed = {name: _common_type(found) for name, found in types.items() if len(found) > 1}
     try:
         tables = [
-            table.cast(pa.schema(f.with_type(pa.string()) if f.name in mixed else f for f in table.schema))
+            table.cast(pa.schema(f.with_type(mixed.get(f.name) or f.type) for f in table.schema))
             for table in tables
         ]
         return pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"the files' columns have types that cannot be joined: {error}") from None
+
+
+def _common_type(kinds: set[pa.DataType]) -> pa.DataType | None:
+    """None where Arrow finds it: it widens numbers, and decimals among themselves."""
+    if all(map(is_number, kinds)) or all(map(pa.types.is_decimal, kinds)):
+        return None
+    return (
+        pa.float64() if all(is_number(kind) or pa.types.is_decimal(kind) for kind in kinds) else pa.string()
+    )

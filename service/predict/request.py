@@ -1,6 +1,6 @@
 """A request to /predict: its options and its rows, from JSON or from a query string and a table."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
 
 from msgspec import Meta
@@ -46,6 +46,7 @@ class TableRequest(HttpOptions, kw_only=True):
         None
     )
     separator: Annotated[str | None, Meta(description="For CSV; by default it is detected.")] = None
+    quotes: Literal["double", "none"] | None = None
     encoding: str | None = None
     decimal: Annotated[str, Meta(extra_json_schema={"enum": [".", ","]})] | None = None
     thousands: Annotated[str, Meta(extra_json_schema={"enum": [",", ".", "'", " "]})] | None = None

@@ -16,6 +16,7 @@ def read_options(asked: TableRequest) -> QueryOptions:
     return QueryOptions(
         header=asked.header,
         separator=asked.separator,
+        quotes=asked.quotes,
         encoding=asked.encoding,
         columns=None if asked.columns is None else tuple(asked.columns.split(",")),
         decimal=asked.decimal,

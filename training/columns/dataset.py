@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
 
+from glasswood.columns.arrow_types import filtered
 from glasswood.columns.binding import find_column
 from glasswood.columns.cells import Missing
 from glasswood.columns.coder import Coder
@@ -144,7 +144,7 @@ class _Builder:
         if not self._labelled.any():
             raise InputError(f"the target {quoted(roles.target)} is missing in every row")
         self._row_numbers = np.flatnonzero(self._labelled)
-        self._cells = batch.cells if self._labelled.all() else batch.cells.filter(pa.array(self._labelled))
+        self._cells = batch.cells if self._labelled.all() else filtered(batch.cells, self._labelled)
 
     def build(self, name: str, missing: tuple[str, ...], task: Task | None) -> Dataset:
         roles = self._roles

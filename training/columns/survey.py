@@ -34,6 +34,7 @@ _FEW_WORDS = 3
 _MOSTLY = 0.9
 _SLIP = 0.1
 _SAMPLE = 200
+_MISSING_CODES = {-float("9" * digits) for digits in range(1, 8)}
 _PADDED_CODE = re.compile("0[0-9]{2,}")
 _MARKED_NUMBER = re.compile(r"[-+]?\d+[.,][\d.,]+")
 
@@ -54,6 +55,10 @@ class Survey:
 
         `typed`: whether the source has types, so that digits in a column of strings are meant as text.
         """
+        if not isinstance(cells, list | np.ndarray):
+            from glasswood.columns.vectors import as_arrow
+
+            cells = as_arrow(cells)
         self.name, self.cells, self.missing, self.style = name, cells, missing, style
         self._rows, self._advice, self._typed = rows, advice, typed
 
@@ -143,9 +148,15 @@ class Survey:
             places = [found.setdefault(self._spell(cell), len(found)) for cell in self.cells]
             return list(found), np.array(places, np.intp)
 
+        import pyarrow as pa
+
         from glasswood.columns.vectors import as_arrow, distinct
 
-        values, indices = distinct(as_arrow(self.cells))
+        cells = as_arrow(self.cells)
+        if pa.types.is_nested(cells.type):
+            kind = quoted(str(cells.type))
+            raise InputError(f"column {quoted(self.name)} holds lists or records ({kind}); unpack or drop it")
+        values, indices = distinct(cells)
         return [self._spell(value) for value in values], indices
 
     @cached_property
@@ -209,22 +220,25 @@ class Survey:
             return "category"
         if pa.types.is_time(self.cells.type):
             return "time"
+        if pa.types.is_decimal(self.cells.type):
+            return "number"
+        if pa.types.is_boolean(self.cells.type):
+            return "boolean"
         return "number" if is_number(self.cells.type) else "date" if is_moment(self.cells.type) else None
 
     def kind(self) -> tuple[Kind, str | None]:
         """The column's kind, and any warning about it. Raises for numbers or dates among a few words."""
         if self.declared:
-            return self.declared, None
+            return self.declared, self._warning_about_a_code() if self.declared == "number" else None
         if self._is_coded_text():
             return "category", None
         if self._all_bare_numbers:
             if self._has_padded_codes():
                 return "category", None
-            warning = f"column {quoted(self.name)} is text, but is read as numbers; if they are codes, "
-            return (
-                "number",
-                warning + self._advice.categories if self._is_typed_text and self.counts else None,
-            )
+            if not (self._is_typed_text and self.counts):
+                return "number", self._warning_about_a_code()
+            read = f"column {quoted(self.name)} is text, but is read as numbers"
+            return "number", f"{read}; if they are codes, {self._advice.categories}"
         if {text.casefold() for text in self.counts} <= {"true", "false"}:
             return "boolean", None
         if self._holds_dates():
@@ -234,6 +248,17 @@ class Survey:
         if self.units.column or self.units.warning:
             return "number" if self.units.column else "category", self.units.warning
         return "category", self._warning_about_numbers()
+
+    def _warning_about_a_code(self) -> str | None:
+        """For -9 or the like, which surveys write for no answer, as a column's only negative number."""
+        negative = self._bare_numbers[self._bare_numbers < 0]
+        if not len(negative) or negative.min() != negative.max() or negative[0] not in _MISSING_CODES:
+            return None
+        rows = f"{len(negative):,} row{'s' * (len(negative) > 1)}"
+        return (
+            f"column {quoted(self.name)} has {negative[0]:.0f} in {rows} "
+            f"and no other negative number; if that means missing, {self._advice.missing}"
+        )
 
     @property
     def _is_typed_text(self) -> bool:

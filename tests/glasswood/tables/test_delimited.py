@@ -148,7 +148,7 @@ def test_any_cells_survive_any_chunking(rows, line_end, chunk):
         file.truncate()
         file.write(line_end)
     with patch.object(sources, "CHUNK", chunk):
-        assert lines(file.getvalue(), ["p", "q", "r"]) == rows
+        assert lines(file.getvalue(), ["p", "q", "r"], quotes="double") == rows
 
 
 @pytest.mark.parametrize(
