@@ -11,7 +11,7 @@ from glasswood.lazy import lazy_names
 if TYPE_CHECKING:
     from training.auto.estimator import AutoClassifier, AutoRegressor
     from training.exporting import export
-    from training.networks.dtn import DTNClassifier
+    from training.networks.dtn import DTNClassifier, DTNRegressor
     from training.networks.soft_tree import SoftTreeClassifier
     from training.trees.estimators import (
         AdaBoostTAOClassifier,
@@ -34,6 +34,7 @@ __all__ = [
     "BaggedTAOClassifier",
     "BaggedTAORegressor",
     "DTNClassifier",
+    "DTNRegressor",
     "FAOClassifier",
     "FAORegressor",
     "GradientBoostedTAOClassifier",
@@ -48,7 +49,7 @@ __getattr__ = lazy_names(
     __name__,
     {
         "training.auto.estimator": ["AutoClassifier", "AutoRegressor"],
-        "training.networks.dtn": ["DTNClassifier"],
+        "training.networks.dtn": ["DTNClassifier", "DTNRegressor"],
         "training.networks.soft_tree": ["SoftTreeClassifier"],
         "training.exporting": ["export"],
         "training.trees.estimators": [name for name in __all__ if "AO" in name],

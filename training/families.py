@@ -11,12 +11,11 @@ if TYPE_CHECKING:
     from training.base.estimator import TableEstimator
 
 _TREES = "training.trees.estimators"
-_NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
-    "dtn-s": ("training.networks.dtn:DTNClassifier", {}),
-    "dtn-d": ("training.networks.dtn:DTNClassifier", {"edges": "dense"}),
-    "sdt": ("training.networks.soft_tree:SoftTreeClassifier", {}),
-}
-_FOR_EITHER_TASK = {
+_DTN = "training.networks.dtn:DTN"
+_FAMILIES = {
+    "dtn-s": _DTN,
+    "dtn-d": _DTN,
+    "sdt": "training.networks.soft_tree:SoftTree",
     "cart": f"{_TREES}:CART",
     "tao": f"{_TREES}:TAO",
     "bagged-tao": f"{_TREES}:BaggedTAO",
@@ -26,7 +25,8 @@ _FOR_EITHER_TASK = {
     "fao": f"{_TREES}:FAO",
     "auto": "training.auto.estimator:Auto",
 }
-MODEL_NAMES = (*_NETWORKS, *_FOR_EITHER_TASK)
+_FIXED_SETTINGS = {"dtn-d": {"edges": "dense"}}
+MODEL_NAMES = tuple(_FAMILIES)
 SINGLE_MODELS = tuple(name for name in MODEL_NAMES if name != "auto")
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -55,16 +55,13 @@ def _number_or_word(text: str) -> Any:
 
 def make_estimator(model: str, task: str, settings: dict[str, Any], **flags: Any) -> "TableEstimator":
     """`flags` are the command's own options, for the estimators that have such a parameter."""
-    if model in _NETWORKS:
-        if task == "regression":
-            raise InputError(
-                f"{model} only classifies, and this target was read as a number to predict; "
-                "leave --model out, or use --task classification"
-            )
-        path, fixed = _NETWORKS[model]
-    else:
-        path, fixed = _FOR_EITHER_TASK[model] + ("Regressor" if task == "regression" else "Classifier"), {}
-    estimator = resolve_name(path)(**fixed)
+    if model == "sdt" and task == "regression":
+        raise InputError(
+            f"{model} only classifies, and this target was read as a number to predict; "
+            "leave --model out, or use --task classification"
+        )
+    path = _FAMILIES[model] + ("Regressor" if task == "regression" else "Classifier")
+    estimator = resolve_name(path)(**_FIXED_SETTINGS.get(model, {}))
     known = estimator.get_params(deep=False)
     for key in settings.keys() - known.keys():
         hint = nearest_hint(key, known) or f"; it has {', '.join(known)}"

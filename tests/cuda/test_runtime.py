@@ -122,6 +122,7 @@ def test_auto_takes_the_gpu_and_says_so(tmp_path):
     [
         ("DTNClassifier", QUICK_DTN),
         ("DTNClassifier", QUICK_DTN | {"edges": "dense"}),
+        ("DTNClassifier", QUICK_DTN | {"leaves": "constant"}),
         ("SoftTreeClassifier", {"depth": 3, "hidden_units": 4, "random_state": 0}),
     ],
 )
@@ -143,3 +144,16 @@ def test_the_captured_step_follows_the_cpu_step():
         for device in ("cpu", "cuda")
     )
     np.testing.assert_allclose(gpu.loss_curve_, cpu.loss_curve_, rtol=0.01)
+
+
+def test_the_captured_step_of_a_regression_follows_the_cpu_step(tmp_path):
+    frame = penguins()[0].dropna(subset="body_mass_g")
+    mass = frame.pop("body_mass_g")
+    settings = QUICK_DTN | {"epochs": 10, "noise": 0.0, "l1": 0.0, "early_stopping": False}
+    cpu, gpu = (
+        training.DTNRegressor(**settings | {"device": device}).fit(frame, mass) for device in ("cpu", "cuda")
+    )
+    assert gpu.device_ == "cuda" and gpu.score(frame, mass) > 0.7
+    np.testing.assert_allclose(gpu.loss_curve_, cpu.loss_curve_, rtol=0.01)
+    served = glasswood.load(training.export(gpu, tmp_path)).predict(frame)
+    np.testing.assert_allclose(served.values, gpu.predict(frame), rtol=1e-4)

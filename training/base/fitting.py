@@ -20,8 +20,9 @@ from glasswood.columns.kinds import Column, features_of
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
 from glasswood.model.head import Calibrator
+from glasswood.model.network import Network
 from glasswood.predict.classes import label_text
-from training.base.calibration import fit_calibrator
+from training.base.calibration import fit_calibrator, fit_leaf_calibrator, fold_into_leaves
 from training.base.job import Aim, BlendedFit, Fit, Job
 from training.base.limits import Limit, either, number, one_of, optional, whole
 from training.columns import inputs
@@ -108,6 +109,7 @@ class CodedEstimator(BaseEstimator, ABC):
         self.curves_: dict[str, list[float]] = {}
         self.validation_: tuple[Rows, np.ndarray] | None = None
         self.calibrator_: Calibrator | None = None
+        self._leaf_calibrator: Calibrator | None = None
         self._has_chosen_encodings = False
         given = rows = self._usable(rows)
         held = self._validation_mask(rows)
@@ -126,8 +128,7 @@ class CodedEstimator(BaseEstimator, ABC):
             valid, answers = self._unweighted(fit.validation[0], rows), fit.validation[1]
         else:
             answers = self._raw_answers(valid.coded)
-        self._calibrate(rows, valid, answers)
-        self.validation_ = (valid, calibrated(self.calibrator_, answers))
+        self.validation_ = (valid, self._calibrate(rows, valid, answers))
         return self.refit(given) if refit else self
 
     def refit(self, rows: Rows) -> Self:
@@ -162,8 +163,14 @@ class CodedEstimator(BaseEstimator, ABC):
     def _calibrates(self) -> bool:
         return False
 
-    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
-        """Only a classifier has anything to calibrate."""
+    @property
+    def _has_constant_leaves(self) -> bool:
+        """Whether it fits one network whose answer is membership times leaves, with nothing after that."""
+        return False
+
+    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> np.ndarray:
+        """Returns the answers as calibrated. Only a classifier has anything to calibrate."""
+        return answers
 
     def _usable(self, rows: Rows) -> Rows:
         return rows if rows.weights.all() else rows.take(rows.weights > 0)
@@ -260,8 +267,28 @@ class CodedClassifier(CodedEstimator):
     def _unweighted(self, some: Rows, rows: Rows) -> Rows:
         return replace(some, weights=some.weights / self._class_weights(rows)[some.targets])
 
-    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> None:
-        if self._calibrates:
-            self.calibrator_ = fit_calibrator(
-                answers, valid.targets, valid.weights, self._class_weights(rows)
-            )
+    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> np.ndarray:
+        if not self._calibrates:
+            return answers
+        class_weights = self._class_weights(rows)
+        if self._has_constant_leaves and len(valid):
+            network, features = self.parts_[0][1], features_of(self.columns_)
+            assert isinstance(network, Network)
+            self._leaf_calibrator = fit_leaf_calibrator(network, features, valid, class_weights)
+            self._calibrate_leaves()
+            return self._raw_answers(valid.coded)
+        calibrator = fit_calibrator(answers, valid.targets, valid.weights, class_weights)
+        if self._has_constant_leaves:
+            self._leaf_calibrator = calibrator
+        else:
+            self.calibrator_ = calibrator
+        return calibrated(calibrator, answers)
+
+    def _keep(self, fit: Fit | BlendedFit, rows: Rows) -> None:
+        super()._keep(fit, rows)
+        self._calibrate_leaves()
+
+    def _calibrate_leaves(self) -> None:
+        weight, network = self.parts_[0]
+        if self._leaf_calibrator is not None and isinstance(network, Network):
+            self.parts_ = [(weight, fold_into_leaves(network, self._leaf_calibrator))]

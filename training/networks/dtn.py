@@ -6,31 +6,29 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glasswood.model.transition import Transition
+from training.base.estimator import TableRegressor
 from training.base.limits import Limit, one_of, optional, whole
-from training.networks.estimator import NetworkClassifier
+from training.networks.estimator import NetworkClassifier, NetworkEstimator
+from training.networks.leaves import ShareLeaves, ValueLeaves
+from training.networks.module import Networks
 from training.networks.presets import LARGE_TABLE, default_training, paper_training
-from training.networks.start import dtn_start
+from training.networks.start import dtn_start, share_leaves_start, value_leaves_start
+
+_SHAPE = ("members", "width", "depth", "edges", "window", "normalisation", "start")
+_NODES_PER_CLASS = 2
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DTNClassifier(NetworkClassifier):
-    """A Decision Transformer Network: DTN-S by default, and DTN-D with `edges="dense"`.
-
-    A row starts at the root, and each layer moves its membership on to the next layer's nodes by shares
-    that are linear scores of the row, normalised over each node's edges.
-
-    docs/networks.md describes every parameter.
-    """
-
+class _DTN(NetworkEstimator):
     _limits: ClassVar[Mapping[str, Limit]] = {
-        **NetworkClassifier._limits,
+        **NetworkEstimator._limits,
         "edges": one_of("local", "dense", "pruned"),
         "normalisation": one_of("spherical", "softmax", None),
         "width": optional(whole(2, 1024)),
         "depth": optional(whole(1, 64)),
         "window": whole(1, 1024),
         "start": one_of("even", "random", None),
+        "leaves": one_of("linear", "constant"),
     }
 
     edges: str = "local"
@@ -42,19 +40,62 @@ class DTNClassifier(NetworkClassifier):
 
     def _preset_values(self, n_rows: int, n_terms: int, n_classes: int) -> dict[str, Any]:
         dense = self.edges == "dense"
-        shape = {"normalisation": "softmax" if dense else "spherical", "width": 16 if dense else 32}
+        width = 16 if dense else 32
+        if self._has_constant_leaves:
+            width = max(width, min(_NODES_PER_CLASS * n_classes, 1024))
+        shape = {"normalisation": "softmax" if dense else "spherical", "width": width}
         if self.preset == "paper":
             return shape | paper_training(0.005) | {"depth": 3 if dense else 4, "start": "random"}
-        width, is_large = self.width or (16 if dense else 32), n_rows >= LARGE_TABLE
+        width, is_large = self.width or width, n_rows >= LARGE_TABLE
         depth = self.depth or (3 if dense else 8 if is_large else 6)
         members = self.members or (4 if is_large else 6)
         fan = width if dense else 2 * self.window + 1
-        n_edges = members * width * (1 + (depth - 1) * fan + n_classes)
+        n_edges = members * width * (1 + (depth - 1) * fan + (0 if self._has_constant_leaves else n_classes))
         chosen = {"depth": depth, "members": members, "start": "even"}
         return shape | chosen | default_training(n_rows, n_terms, n_edges)
 
     def _start(
-        self, rng: np.random.Generator, owners: np.ndarray, n_classes: int, values: Mapping[str, Any]
-    ) -> list[Transition]:
-        names = ("members", "width", "depth", "edges", "window", "normalisation", "start")
-        return dtn_start(rng, len(owners), n_classes, **{name: values[name] for name in names})
+        self,
+        rng: np.random.Generator,
+        owners: np.ndarray,
+        n_classes: int,
+        targets: np.ndarray,
+        values: Mapping[str, Any],
+    ) -> Networks:
+        shape = {name: values[name] for name in _SHAPE}
+        if not self._has_constant_leaves:
+            return Networks(dtn_start(rng, len(owners), n_classes, **shape))
+        width, layers = shape["width"], dtn_start(rng, len(owners), 0, **shape)
+        start = share_leaves_start(width, n_classes) if n_classes else value_leaves_start(width, targets)
+        start = np.tile(start, (shape["members"], 1, 1))
+        return Networks(layers, ShareLeaves(start) if n_classes else ValueLeaves(start))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DTNClassifier(NetworkClassifier, _DTN):
+    """A Decision Transformer Network: DTN-S by default, and DTN-D with `edges="dense"`.
+
+    A row starts at the root, and each layer moves its membership on to the next layer's nodes by shares
+    that are linear scores of the row, normalised over each node's edges. The last nodes score the classes
+    in the same way, or with `leaves="constant"` hold fixed class shares.
+
+    docs/networks.md describes every parameter.
+    """
+
+    leaves: str = "linear"
+
+    @property
+    def _has_constant_leaves(self) -> bool:
+        return self.leaves == "constant"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DTNRegressor(TableRegressor, _DTN):
+    """A DTN whose last nodes each hold a value: the answer is the last membership times those.
+
+    See `DTNClassifier`. `loss_curve_` is in units of the target's variance.
+    """
+
+    @property
+    def _has_constant_leaves(self) -> bool:
+        return True

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,8 +12,7 @@ import numpy as np
 from glasswood.backends.reference.runner import part_answers
 from glasswood.backends.reference.terms import compute_terms
 from glasswood.model.network import Network
-from glasswood.model.transition import Transition
-from training.base.estimator import TableClassifier
+from training.base.estimator import TableClassifier, TableEstimator
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number, one_of, optional, whole
 from training.base.losses import clearly_worse, loss_pieces
@@ -32,7 +31,7 @@ _MOST_RAMPS = 600
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NetworkClassifier(TableClassifier):
+class NetworkEstimator(TableEstimator):
     """A parameter left at None takes its value from `preset`, and for some, from the size of the table."""
 
     _limits: ClassVar[Mapping[str, Limit]] = {
@@ -62,8 +61,6 @@ class NetworkClassifier(TableClassifier):
     noise: float | None = None
     early_stopping: bool | None = None
     stop_fraction: float | None = None
-    class_weight: Any = None
-    calibrate: bool | None = None
     validation_fraction: float = 0.15
     device: str = "auto"
     text: Any = None
@@ -76,17 +73,18 @@ class NetworkClassifier(TableClassifier):
 
     @abstractmethod
     def _start(
-        self, rng: np.random.Generator, owners: np.ndarray, n_classes: int, values: Mapping[str, Any]
-    ) -> list[Transition]:
+        self,
+        rng: np.random.Generator,
+        owners: np.ndarray,
+        n_classes: int,
+        targets: np.ndarray,
+        values: Mapping[str, Any],
+    ) -> Networks:
         """The untrained networks. `owners` is each term's source column."""
 
     def _values(self, n_rows: int = 1, n_terms: int = 1, n_classes: int = 2) -> dict[str, Any]:
         given = {name: value for name, value in self.get_params().items() if value is not None}
         return self._preset_values(n_rows, n_terms, n_classes) | given
-
-    @property
-    def _calibrates(self) -> bool:
-        return bool(self._values()["calibrate"])
 
     def _needs_search(self) -> bool:
         return bool(self._values()["early_stopping"])
@@ -119,15 +117,17 @@ class NetworkClassifier(TableClassifier):
         terms = choose_terms(job.features, train.coded, ramps=ramps)
         values = self._values(len(train), len(terms), job.n_classes) | dict(settings) | {"ramps": ramps}
         owners = np.array([job.features[term.feature].column for term in terms])
-        start = self._start(np.random.default_rng(job.seed), owners, job.n_classes, values)
-        networks = Networks(start).to(device)
+        center, scale = _center_and_scale(train)
+        train = _standardised(train, center, scale)
+        rng = np.random.default_rng(job.seed)
+        networks = self._start(rng, owners, job.n_classes, train.targets, values).to(device)
 
         descent = Descent(min(values["batch_size"], len(train)), values["l1"], values["noise"])
         feed = Feed(terms, job.features, train.coded, STEPS_AT_ONCE * descent.batch_size, device)
         stepper, judge = Stepper(networks, feed, train, descent, job.seed), None
         if valid is not None:
             inputs = with_ones(compute_terms(terms, job.features, valid.coded), device)
-            judge = Judge(networks, inputs, valid, job.aim)
+            judge = Judge(networks, inputs, _standardised(valid, center, scale), job.aim)
         asked = math.ceil(values["epochs"] * len(train) / descent.batch_size)
         schedule = Schedule(asked, values["learning_rate"], values["schedule"], values["stop_fraction"])
         # The number of threads changes the rounding, so it varies only where the clock has a say already.
@@ -137,8 +137,34 @@ class NetworkClassifier(TableClassifier):
         settled = {name: values[name] for name in self._preset_values(1, 1, 2) if name != "calibrate"}
         settled["epochs"] *= schedule.n_steps / asked
         shortened = schedule.n_steps < asked
+        transitions, leaves = networks.frozen() if judge is None else judge.kept
+        if leaves is not None:
+            leaves = (center + scale * leaves.astype(np.float64)).astype(np.float32)
+        network = Network(terms, transitions, leaves)
         if judge is None:
-            return Fit(Network(terms, networks.frozen()), settled, {"training": losses}, shortened)
+            return Fit(network, settled, {"training": losses}, shortened)
         settled |= {"early_stopping": False, "stop_fraction": judge.kept_fraction}
         curves = {"training": losses, "validation": judge.curve}
-        return Fit(Network(terms, judge.kept), settled, curves, shortened and not judge.setbacks)
+        return Fit(network, settled, curves, shortened and not judge.setbacks)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NetworkClassifier(TableClassifier, NetworkEstimator):
+    class_weight: Any = None
+    calibrate: bool | None = None
+
+    @property
+    def _calibrates(self) -> bool:
+        return bool(self._values()["calibrate"])
+
+
+def _center_and_scale(rows: Rows) -> tuple[float, float]:
+    """Of a regression's target, so that the rate and the penalties mean the same in any units."""
+    if rows.has_classes:
+        return 0.0, 1.0
+    center = float(np.average(rows.targets, weights=rows.weights))
+    return center, math.sqrt(np.average((rows.targets - center) ** 2, weights=rows.weights)) or 1.0
+
+
+def _standardised(rows: Rows, center: float, scale: float) -> Rows:
+    return rows if rows.has_classes else replace(rows, targets=(rows.targets - center) / scale)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from glasswood.model.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
+from training.networks.leaves import ConstantLeaves, log_loss
 from training.networks.spherical import SphericalFlow, SphericalShare
 
 
@@ -86,31 +87,42 @@ class Layer(nn.Module):
 
 
 class Networks(nn.Module):
-    def __init__(self, transitions: Sequence[Transition]) -> None:
+    def __init__(self, transitions: Sequence[Transition], leaves: ConstantLeaves | None = None) -> None:
+        """Without `leaves`, the last transition is the classifier."""
         super().__init__()
         self.layers = [Layer(transition) for transition in transitions]
         self._registered = nn.ModuleList(self.layers)
+        self.leaves = leaves
 
     def memberships(self, inputs: Tensor) -> list[Tensor]:
         """For each layer, [members, nodes, rows]; each member's own sums to 1."""
         found = [inputs[None, -1:]]  # the root
-        for layer in self.layers[:-1]:
+        for layer in self.layers[:-1] if self.leaves is None else self.layers:
             found.append(layer(inputs, found[-1]))
         return found[1:]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """[rows, classes]: the members' mean probabilities."""
-        return self.layers[-1](inputs, self.memberships(inputs)[-1]).mean(dim=0).T
+        """[rows, outputs]: the members' mean probabilities or value."""
+        last = self.memberships(inputs)[-1]
+        return (self.layers[-1](inputs, last) if self.leaves is None else self.leaves(last)).mean(dim=0).T
 
     def likelihood(self, inputs: Tensor, classes: Tensor) -> Tensor:
-        """[members, rows]: each member's probability for the true class."""
+        """[members, rows]: each member's probability for the true class, by its classifier."""
         return (self.memberships(inputs)[-1] * self.layers[-1].share_of(inputs, classes)).sum(dim=1)
 
-    def frozen(self) -> tuple[Transition, ...]:
-        return tuple(layer.frozen() for layer in self.layers)
+    def losses(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        """[members, rows]: what training minimises."""
+        if self.leaves is None:
+            return log_loss(self.likelihood(inputs, targets))
+        return self.leaves.losses(self.memberships(inputs)[-1], targets)
+
+    def frozen(self) -> tuple[tuple[Transition, ...], np.ndarray | None]:
+        """The transitions and the leaves, as `Network` takes them."""
+        leaves = None if self.leaves is None else self.leaves.values().detach().cpu().numpy().copy()
+        return tuple(layer.frozen() for layer in self.layers), leaves
 
     @torch.no_grad()
-    def probabilities(self, rows: Tensor) -> np.ndarray:
+    def answers(self, rows: Tensor) -> np.ndarray:
         """For [rows, terms + 1], in slices that bound the memory."""
         edges = max(layer.weights[..., 0].numel() for layer in self.layers)
         step = max(64, (1 << (26 if rows.is_cuda else 20)) // edges)

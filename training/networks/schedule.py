@@ -45,11 +45,11 @@ class Judge:
         self.setbacks = 0
 
     def check(self, fraction: float) -> None:
-        probabilities = self._networks.probabilities(self._inputs)
-        pieces = loss_pieces(probabilities, self._rows)
+        answers = self._networks.answers(self._inputs)
+        pieces = loss_pieces(answers, self._rows)
         self.curve.append(float(pieces.mean()))
         if self._aim is not None:
-            pieces = loss_pieces(probabilities, self._rows, self._aim)
+            pieces = loss_pieces(answers, self._rows, self._aim)
         if self._best is None or pieces.mean() < self._best.mean():
             self._best = pieces
         if clearly_worse(pieces, self._best, errors=2):  # two, since the best of many checks was lucky

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glasswood.model.transition import Transition
 from training.base.limits import Limit, number, whole
 from training.networks.estimator import NetworkClassifier
+from training.networks.module import Networks
 from training.networks.presets import default_training, paper_training
 from training.networks.start import soft_tree_start
 
@@ -39,7 +39,12 @@ class SoftTreeClassifier(NetworkClassifier):
         return default_training(n_rows, n_terms, n_edges) | {"members": 1, "learning_rate": 0.03}
 
     def _start(
-        self, rng: np.random.Generator, owners: np.ndarray, n_classes: int, values: Mapping[str, Any]
-    ) -> list[Transition]:
+        self,
+        rng: np.random.Generator,
+        owners: np.ndarray,
+        n_classes: int,
+        targets: np.ndarray,
+        values: Mapping[str, Any],
+    ) -> Networks:
         names = ("members", "depth", "hidden_units", "column_fraction")
-        return soft_tree_start(rng, owners, n_classes, **{name: values[name] for name in names})
+        return Networks(soft_tree_start(rng, owners, n_classes, **{name: values[name] for name in names}))

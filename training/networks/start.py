@@ -10,6 +10,8 @@ Edges = Literal["local", "dense", "pruned"]
 Start = Literal["even", "random"]
 
 _EVEN_SCALE = 0.3
+_OTHER_CLASSES_SHARE = 0.05
+_TAIL = 0.001
 
 
 def dtn_start(
@@ -25,12 +27,33 @@ def dtn_start(
     normalisation: Normalisation,
     start: Start,
 ) -> list[Transition]:
-    """`depth` layers of `width` nodes. The paper leaves the root and the classifier open; both are dense."""
+    """`depth` layers of `width` nodes. The paper leaves the root and the classifier open; both are dense.
+
+    With `n_classes` 0 there is no classifier, for a network that ends in constant leaves.
+    """
     inner = [_inner_targets(rng, width, edges, window) for _ in range(depth - 1)]
+    classifier = [_dense(width, n_classes)] if n_classes else []
     return [
         _linear(rng, targets, members, n_terms, normalisation, start)
-        for targets in (_dense(1, width), *inner, _dense(width, n_classes))
+        for targets in (_dense(1, width), *inner, *classifier)
     ]
+
+
+def share_leaves_start(width: int, n_classes: int) -> np.ndarray:
+    """[width, classes]. Two classes' shares rise evenly along the nodes; more get a block of nodes each."""
+    if n_classes == 2:
+        shares = np.linspace([1, 0], [0, 1], width)
+    else:
+        # The nodes and the classes each divide one line evenly, and a node's shares are its overlaps.
+        ends = np.linspace(0, width, n_classes + 1) - np.arange(width)[:, None]
+        shares = np.diff(ends.clip(0, 1), axis=1)
+    return (1 - _OTHER_CLASSES_SHARE) * shares + _OTHER_CLASSES_SHARE / n_classes
+
+
+def value_leaves_start(width: int, targets: np.ndarray) -> np.ndarray:
+    """[width, 1]: even steps over the targets' range, without its few most extreme rows."""
+    low, high = np.quantile(targets, [_TAIL, 1 - _TAIL])
+    return np.linspace(low, high, width)[:, None]
 
 
 def soft_tree_start(

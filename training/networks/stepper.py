@@ -14,8 +14,6 @@ from training.rows import Rows
 STEPS_AT_ONCE = 50
 """Between looks at the clock and the progress bar."""
 
-_LEAST_LIKELIHOOD = 1e-12
-
 
 @dataclass(frozen=True)
 class Descent:
@@ -38,7 +36,9 @@ class Stepper:
         """`feed` has the terms of `rows`, on the networks' device. One `run` takes up to `STEPS_AT_ONCE`."""
         self._device = device = feed.held.device
         self._networks, self._feed, self._descent = networks, feed, descent
-        self._classes = torch.as_tensor(rows.targets, device=device)
+        self._targets = torch.as_tensor(
+            rows.targets, dtype=None if rows.has_classes else torch.float32, device=device
+        )
         self._weights = torch.as_tensor(rows.weights, dtype=torch.float32, device=device)
         self._rng = np.random.default_rng(seed)
         self._generator = torch.Generator(device).manual_seed(seed)
@@ -56,7 +56,7 @@ class Stepper:
         self._advance = self._captured_step().replay if feed.held.is_cuda else self._step
 
     def run(self, rates: np.ndarray) -> float:
-        """One step at each of these learning rates. Returns the members' mean log loss over the batches."""
+        """One step at each of these learning rates. Returns the members' mean loss over the batches."""
         self._prepare(rates)
         for _ in rates:
             self._advance()
@@ -65,7 +65,7 @@ class Stepper:
     def _prepare(self, rates: np.ndarray) -> None:
         needed = len(rates) * self._descent.batch_size
         while len(self._waiting) < needed:
-            self._waiting = np.concatenate([self._waiting, self._rng.permutation(len(self._classes))])
+            self._waiting = np.concatenate([self._waiting, self._rng.permutation(len(self._targets))])
         chosen, self._waiting = self._waiting[:needed], self._waiting[needed:]
         batches = [numbers.reshape(len(rates), -1) for numbers in (chosen, self._feed.places(chosen))]
         self._batches[: len(rates)] = torch.from_numpy(np.stack(batches, axis=1))
@@ -83,8 +83,8 @@ class Stepper:
         inputs = self._feed.held.index_select(0, places)
         if self._descent.noise:
             inputs.addcmul_(torch.empty_like(inputs).normal_(generator=self._generator), self._noise)
-        likelihood = self._networks.likelihood(inputs.T, self._classes.index_select(0, batch))
-        losses = -(likelihood + _LEAST_LIKELIHOOD).log() @ self._weights.index_select(0, batch) / len(batch)
+        by_row = self._networks.losses(inputs.T, self._targets.index_select(0, batch))
+        losses = by_row @ self._weights.index_select(0, batch) / len(batch)
         self._adam.zero_grad()
         losses.sum().backward()
         with torch.no_grad():

@@ -109,7 +109,7 @@ def test_inspect_tells_nodes_and_shows_control_characters_as_text(churn_csv, tmp
         ("penguins.csv", ["--threshold", "0.3"], "exactly two classes"),
         ("penguins.csv", ["--metric", "auc"], "does not apply to 3 classes"),
         ("penguins.csv", ["--target", "sex", "--positive", "man"], "no class 'man'"),
-        ("penguins.csv", ["--target", "bill_length_mm"], "only classifies"),
+        ("penguins.csv", ["--target", "bill_length_mm", "--model", "sdt"], "only classifies"),
         ("penguins.csv", ["--out", "empty.csv/m"], "is a file"),
     ],
 )

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import glasswood
 from tests.support.models import QUICK_DTN, customers, penguin_dtn, penguins
-from training import DTNClassifier, SoftTreeClassifier
+from training import DTNClassifier, DTNRegressor, SoftTreeClassifier
 from training.networks import feed
 
 TINY = {
@@ -23,6 +23,8 @@ TINY = {
 @parametrize_with_checks(
     [
         DTNClassifier(width=4, depth=2, device="cpu", **TINY),
+        DTNClassifier(width=6, depth=2, leaves="constant", device="cpu", **TINY),
+        DTNRegressor(width=4, depth=2, device="cpu", **{k: v for k, v in TINY.items() if k != "calibrate"}),
         SoftTreeClassifier(depth=2, device="cpu", **TINY),
     ],
     expected_failed_checks=lambda estimator: {
@@ -146,6 +148,7 @@ def test_the_paper_preset_is_one_plain_network():
     [
         ({"width": 0}, [0, 1], "width must be a whole number from 2"),
         ({"edges": "wide"}, [0, 1], "edges must be 'local' or"),
+        ({"leaves": "flat"}, [0, 1], "leaves must be 'linear' or 'constant'"),
         ({"class_weight": {"z": 2}}, ["a", "b"], "names 'z'"),
         ({}, ["a", "a"], "only one class, 'a'"),
         ({}, ["a", None], "y is missing in row 1"),
