@@ -4,7 +4,7 @@ from glasswood.errors import InputError
 from glasswood.store.stored import StoredModel
 from glasswood.tables.labelled import Labelled, read_labelled
 from glasswood.tables.options import ReadOptions
-from glasswood.tables.sources import Source
+from glasswood.tables.storage import Source
 
 
 def read_for_model(

@@ -114,7 +114,9 @@ class Explainer:
                     heights[..., 1:-1] = found.reshape(*mixtures.shape[:3], count).transpose(0, 3, 1, 2)
                     heights[..., -1] = ends[:, :, None]
                     credits = self._credits(heights.reshape(-1, len(walks), stops), walks) / n_walks
-                    values[np.ix_(rows, range(count), self._used)] += credits.reshape(len(rows), count, -1)
+                    values[np.ix_(rows, np.arange(count), np.array(self._used))] += credits.reshape(
+                        len(rows), count, -1
+                    )
         return base, values
 
     def _mixtures(self, coded: np.ndarray, walks: np.ndarray) -> np.ndarray:

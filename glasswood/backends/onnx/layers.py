@@ -12,6 +12,9 @@ from glasswood.backends.onnx.emitted import Emitted, HardLayer, SpreadLayer
 from glasswood.backends.runner import TOP_NODES
 from glasswood.model.blend import Blend, own_layer
 
+_MOST_IN_STABLE_TOPK = 256
+"""Up to here, CUDA's kernel compares places on a tie, as ONNX says that it must."""
+
 
 @dataclass(frozen=True)
 class _Candidates:
@@ -27,9 +30,13 @@ class _Candidates:
 def _strongest(graph: GraphBuilder, membership: Tensor, width: int, count: int) -> tuple[Tensor, Tensor]:
     """The `count` greatest of [rows, layers, width] memberships and their places; ties go to the first.
 
-    Devices break TopK's ties differently, so it gets keys that cannot tie: a double has 29 more bits than
-    a float, and the place goes into those. It is also subtracted, to part memberships of 0.
+    Among many candidates CUDA's TopK breaks ties in its own way, so there it gets keys that cannot tie: a
+    double has 29 more bits than a float, and the place goes into those. It is also subtracted, to part
+    memberships of 0.
     """
+    if width <= _MOST_IN_STABLE_TOPK:
+        greatest, chosen = graph.multi_op("TopK", 2, membership, ints([count]), axis=2)
+        return greatest, chosen
     places = np.arange(width, dtype=np.float64)
     scaled = graph.op("Mul", graph.cast(membership, np.float64), 2.0**200 * (1 - places * 2.0**-51))
     _, chosen = graph.multi_op("TopK", 2, graph.op("Sub", scaled, places), ints([count]), axis=2)

@@ -69,7 +69,7 @@ class ReferenceRunner:
         )
         answer = head_answer(model.head, model.blend.weights, totals).astype(np.float32)
         low, high = usual_range(model.features, model.profiles)
-        outputs = {
+        outputs: Outputs = {
             "answer": answer,
             "unusual": ((coded < low) | (coded > high)).any(axis=1).astype(np.float32),
         }

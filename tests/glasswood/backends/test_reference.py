@@ -138,17 +138,20 @@ def stumps(count):
 
 
 class TopK(OpRun):
-    """Breaks ties the other way, as a GPU may."""
+    """Past 256 candidates it breaks ties the other way, as CUDA's may."""
 
     op_domain = ""
 
     def _run(self, keys, count, axis=None, largest=None, sorted=None):
-        places = np.argsort(keys, axis=2, kind="stable")[:, :, ::-1][:, :, : count[0]]
+        places = np.argsort(keys, axis=2, kind="stable")[:, :, ::-1]
+        places = (places if keys.shape[2] > 256 else np.argsort(-keys, axis=2, kind="stable"))[
+            :, :, : count[0]
+        ]
         return np.take_along_axis(keys, places, axis=2), places
 
 
 @pytest.mark.parametrize("detail", ["top_nodes", "all_nodes"])
-def test_ties_go_to_the_lower_id_however_topk_breaks_them(detail):
+def test_ties_go_to_the_lower_id_among_many_candidates(detail):
     rng = np.random.default_rng(0)
     even = random_student(rng, TERMS, FEATURES, 3, widths=[300])  # three equal edges, and 297 nodes at 0
     flat = replace(even.transitions[0], weights=even.transitions[0].weights * 0, bias=np.ones((1, 1, 3), "f"))
