@@ -14,7 +14,7 @@ from glasswood.store.arrays import Arrays, check_answers, pack_arrays
 
 _ARRAYS = ("targets", "weights", "bias", "hidden_weights", "hidden_bias")
 _MOST_SCATTER_CELLS = 1 << 26
-_MOST_UNREACHED = 4096
+_MOST_UNREACHED = 256  # nodes of a layer beyond the number of edges into it
 _LARGEST_SCORE = 1e15  # squared, and summed over any node's edges, it is still finite in float32
 
 

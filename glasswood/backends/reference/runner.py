@@ -71,7 +71,7 @@ class ReferenceRunner:
         low, high = usual_range(model.features, model.profiles)
         outputs: Outputs = {
             "answer": answer,
-            "unusual": ((coded < low) | (coded > high)).any(axis=1).astype(np.float32),
+            "unusual": ((coded < low) | (coded > high)).max(axis=1).astype(np.float32),
         }
         if model.head.n_classes > 2:
             outputs["likeliest"] = answer.argmax(axis=1)
