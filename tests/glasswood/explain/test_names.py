@@ -1,4 +1,5 @@
 import json
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import glasswood
 from glasswood.cli.inspect import inspect
+from glasswood.store.manifest import Distillation
 from tests.support.families import saved_family
 from training import export
 
@@ -74,3 +76,15 @@ def test_inspect_gives_a_students_layers_with_the_columns_that_move_them(name, t
         )
     }
     assert moving == set(facts["student"][0]["columns"])
+
+
+def test_inspect_says_how_the_student_compared(tmp_path, capsys):
+    estimator = copy(saved_family("student", tmp_path / "plain").estimator)
+    estimator.distillation_ = Distillation("student", teacher=0.4125, student=0.415, metric="log_loss")
+    version = export(estimator, tmp_path / "distilled")
+    capsys.readouterr()
+    inspect.callback(version, None, (), True)
+    expected = {"saved": "student", "teacher": 0.4125, "student": 0.415, "metric": "log_loss"}
+    assert json.loads(capsys.readouterr().out)["distillation"] == expected
+    inspect.callback(version, None, (), False)
+    assert "log loss: 0.415 for the student, 0.4125 for its teacher" in capsys.readouterr().out

@@ -190,3 +190,28 @@ def test_the_route_is_the_strongest_of_all_routes(transitions):
         wanted = [route.member * len(t) + node for t, node in zip(matrices, best, strict=False)]
         assert [step.node for step in route.steps] == wanted
         assert route.weight * MEMBERS * matrices[-1][1, best[-1]] == pytest.approx(strength(best))
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_a_route_to_constant_leaves_is_the_strongest_of_all(n_outputs):
+    transitions, rng = dtn("dense", "softmax", width=3, members=1)[:-1], np.random.default_rng(0)
+    leaves = np.float32(rng.dirichlet([0.3] * 3, (1, 3))[:, :, :n_outputs])
+    blend = Blend((1.0,), (replace(blend_of(transitions).parts[0], leaves=leaves),))
+    for x, (route,) in zip(X, routes(blend, FEATURES, X, np.zeros(len(X), int)), strict=True):
+        first, second, third = (matrix(transition, 0, x) for transition in transitions)
+        strengths = np.einsum("a,ba,cb->abc", first[:, 0], second, third) * (
+            leaves[0, :, 0] if n_outputs > 1 else 1
+        )
+        assert tuple(step.node for step in route.steps) == np.unravel_index(
+            strengths.argmax(), strengths.shape
+        )
+
+
+def test_layers_that_share_no_column_still_give_scores_only_to_those_read():
+    layers = dtn("dense", "spherical", width=3, depth=2, members=1)[:-1]
+    pruned = [
+        replace(layer, weights=layer.weights * (np.arange(N_TERMS) == n)) for n, layer in enumerate(layers)
+    ]
+    blend = Blend((1.0,), (replace(blend_of(pruned).parts[0], leaves=np.ones((1, 3, 1), np.float32)),))
+    found = scores(blend, FEATURES, X[:1], np.zeros(1, int))[0]
+    np.testing.assert_allclose(found, [[1, 0, 0, 0, 0], [0.5, 0.5, 0, 0, 0], [0.5, 0.5, 0, 0, 0]])
