@@ -15,7 +15,7 @@ ENCODINGS_FILE = "encodings.npz"
 
 
 def dump_encodings(encoder: Encoder) -> bytes:
-    index, arrays = [], {}
+    index, arrays = [], dict[str, np.ndarray]()
     for number, table in enumerate(encoder.learned):
         index.append(table.grams if isinstance(table, TextModel) else ())
         if isinstance(table, TextModel):
