@@ -60,7 +60,8 @@ def main() -> None:
         difference = np.abs(on_gpu.answer - on_cpu.answer).max()
         accuracy = np.mean(on_gpu.labels == letter.test_target)
         print(
-            f"{name}: accuracy {accuracy:.2%}; within {difference:.1e} of the CPU; auto: {auto.device_note}"
+            f"{name}: accuracy {accuracy:.2%}; within {difference:.1e} of the CPU; "
+            f"{gpu.device_note}; auto: {auto.device_note}"
         )
 
 

@@ -1,8 +1,10 @@
 import gc
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import glasswood
@@ -12,8 +14,10 @@ from glasswood.backends.onnx.compiler import serving_graph
 from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.backends.onnx.cuda import CudaRunner
 from glasswood.backends.onnx.sessions import ort, session_options
+from tests.dry_run.specimens import save_specimens
+from tests.support.commands import run_glasswood
 from tests.support.families import FAMILIES, saved_family
-from tests.support.models import QUICK_DTN, customers, penguins
+from tests.support.models import PENGUINS_CSV, QUICK_DTN, ROOT, customers, penguins
 
 pytestmark = pytest.mark.cuda
 
@@ -47,8 +51,8 @@ def test_the_profiler_sees_every_node_on_the_gpu(family, detail, tmp_path):
 
 def test_the_gpu_agrees_with_the_cpu(family):
     cpu, gpu = (glasswood.load(family.folder, device=device) for device in ("cpu", "cuda"))
-    assert gpu.device == "cuda"
-    for n_rows, top_nodes in [(0, 3), (1, 3), (17, 0), (300, 3), (70_000, 2)]:
+    assert gpu.device_note == "cuda (captured graphs)"
+    for n_rows, top_nodes in [(0, 3), (1, 3), (17, 0), (300, 3), (70_000, 2), (3000, 3), (5, 3)]:
         rows = family.frame.sample(n_rows, replace=True, random_state=n_rows)
         expected, found = (
             model.predict(rows, explain=["layers"], top_nodes=top_nodes) for model in (cpu, gpu)
@@ -61,6 +65,20 @@ def test_the_gpu_agrees_with_the_cpu(family):
             gaps = -np.diff(theirs.membership[:, :2], axis=1)
             clear = ((gaps == 0) | (gaps > 1e-4)).all(axis=1)
             np.testing.assert_array_equal(ours.nodes[clear, 0], theirs.nodes[clear, 0])
+
+
+def test_the_gpu_agrees_with_the_reference_on_released_and_large_models(tmp_path):
+    save_specimens(tmp_path)
+    for models in (tmp_path, *ROOT.glob("tests/release/released/*/models")):
+        ran = run_glasswood("doctor", models)
+        assert ran.status == 0 and "CPU and the GPU" in ran.out, ran.out
+        assert "without capture" not in ran.out
+
+
+def test_a_scored_file_is_the_same_on_both_devices():
+    flags = ROOT / "models" / "penguins", PENGUINS_CSV, "--out", "-", "--device"
+    cpu, gpu = (pd.read_csv(io.StringIO(run_glasswood("score", *flags, on).out)) for on in ("cpu", "cuda"))
+    pd.testing.assert_frame_equal(gpu, cpu, atol=1e-4)
 
 
 def test_missing_and_unusual_cells_mean_the_same_on_the_gpu(tmp_path):
@@ -81,7 +99,7 @@ def test_a_node_with_no_cuda_kernel_is_refused():
     graph = GraphBuilder()
     features = graph.input("features", np.float32, ["rows", 2])
     graph.output("answer", graph.op("Asinh", features), np.float32, ["rows", 2])
-    with pytest.raises(glasswood.DeviceError, match=r"CUDAExecutionProvider|CPU"):
+    with pytest.raises(glasswood.DeviceError, match="no CUDA kernel"):
         CudaRunner(graph.build(), CpuRunner(graph.build()), np.ones((4, 2), np.float32))
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -17,7 +18,7 @@ def test_without_a_gpu_it_says_why_and_checks_the_cpu():
     ran = run_glasswood("doctor", ROOT / "tests/release/released/0.1.0/models")
     assert ran.status == 0, ran.out
     assert "Wheel: onnxruntime" in ran.out and "The GPU cannot be used: no NVIDIA driver" in ran.out
-    assert ran.out.count(" ms  agrees\n") == 17
+    assert len(re.findall(r" ms +agrees\n", ran.out)) == 17
 
 
 @pytest.mark.parametrize("output", ["answer", "estimate", "nodes"])
