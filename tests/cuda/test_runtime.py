@@ -1,5 +1,4 @@
 import gc
-import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -75,9 +74,11 @@ def test_the_gpu_agrees_with_the_reference_on_released_and_large_models(tmp_path
         assert "without capture" not in ran.out
 
 
-def test_a_scored_file_is_the_same_on_both_devices():
-    flags = ROOT / "models" / "penguins", PENGUINS_CSV, "--out", "-", "--device"
-    cpu, gpu = (pd.read_csv(io.StringIO(run_glasswood("score", *flags, on).out)) for on in ("cpu", "cuda"))
+def test_a_scored_file_is_the_same_on_both_devices(tmp_path):
+    for device in ("cpu", "cuda"):
+        flags = "--out", tmp_path / f"{device}.csv", "--device", device
+        assert run_glasswood("score", ROOT / "models" / "penguins", PENGUINS_CSV, *flags).status == 0
+    cpu, gpu = (pd.read_csv(tmp_path / name) for name in ("cpu.csv", "cuda.csv"))
     pd.testing.assert_frame_equal(gpu, cpu, atol=1e-4)
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import pytest
 
@@ -84,6 +85,14 @@ def test_a_driver_without_the_libraries_names_the_extra_and_keeps_the_log_json(c
         (ready,) = server.events("model_ready")
         assert "on cpu" in ready["message"] and "glasswood[cuda]" in ready["message"]
         assert all(json.loads(line) for line in server.log().splitlines())
+
+
+def test_a_provider_that_does_not_load_is_not_taken_for_a_missing_kernel(commands, stand_ins, tmp_path):
+    broken = shutil.copytree(stand_ins / "libraries", tmp_path / "libraries")
+    shutil.copy(broken / "libcurand.so.10", broken / "libcublasLt.so.13")  # it opens, but has no functions
+    flags, path = ("--out", "-", "--device", "cuda"), f"{stand_ins / 'driver'}:{broken}"
+    ran = commands.run("score", MODELS / "penguins", TABLE, *flags, LD_LIBRARY_PATH=path)
+    assert ran.returncode == 2 and "provider does not load" in ran.stderr and "\x1b" not in ran.stderr
 
 
 def test_doctor_names_what_it_finds_and_fails_a_gpu_that_computes_nothing(commands):

@@ -2,10 +2,11 @@
 
 import ctypes
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto, ValueInfoProto, parser
 
 from glasswood.backends.onnx.nvidia import LIBRARIES, PROVIDER, library
 from glasswood.backends.onnx.sessions import ort, session_options, tensor_layout
@@ -75,6 +76,7 @@ def _bytes(tensor: ValueInfoProto, size: int) -> int:
 
 def _open_session(graph: ModelProto, arena_bytes: int, capture: bool) -> Any:
     ort.set_default_logger_severity(4)  # the provider would print, in colour, each error that it also raises
+    _require_provider()
     options = session_options()
     options.enable_mem_pattern = False  # it would allocate every intermediate tensor a second time
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
@@ -84,12 +86,22 @@ def _open_session(graph: ModelProto, arena_bytes: int, capture: bool) -> Any:
         "arena_extend_strategy": "kSameAsRequested",
         "gpu_mem_limit": str(arena_bytes),
     }
-    session = ort.InferenceSession(
+    return ort.InferenceSession(
         graph.SerializeToString(), options, providers=[(PROVIDER, provider)], enable_fallback=False
     )
-    if session.get_providers()[0] != PROVIDER:
-        raise RuntimeError("onnxruntime's CUDA provider did not load")
-    return session
+
+
+@cache
+def _require_provider() -> None:
+    """onnxruntime drops a provider that fails to load, and then reports its nodes as having no kernel."""
+    trivial = parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 18]> probe (float[1] x) => (float[1] y) { y = Abs(x) }'
+    )
+    session = ort.InferenceSession(
+        trivial.SerializeToString(), session_options(), providers=[PROVIDER], enable_fallback=False
+    )
+    if PROVIDER not in session.get_providers():
+        raise RuntimeError("onnxruntime's CUDA provider does not load; pip install 'glasswood[cuda]'")
 
 
 def _address(array: np.ndarray) -> ctypes.c_void_p:
