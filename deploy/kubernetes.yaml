@@ -1,5 +1,6 @@
 # Needs your image, a claim `glasswood-models` that holds the models' folder, and a secret:
 #   kubectl create secret generic glasswood --from-literal=api-key=...
+# The replicas share the claim across nodes, so its access mode must be ReadWriteMany or ReadOnlyMany.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain
 
 from glasswood.errors import quoted
 from glasswood.tables.batch import Reading
@@ -26,8 +26,10 @@ def without_rulers(start: bytes, chunks: Iterator[bytes], reading: Reading) -> I
         reading.note(f"skipped the ruler {quoted(min(rulers).decode(), 24)}")
     ruler = re.compile(rb"(?m)^[ \t]*(?:%b)[ \t]*(?=\r?$)" % b"|".join(map(re.escape, rulers)))
     held = b""
-    for chunk, following in pairwise(chain([start], filter(None, chunks), [b""])):
-        text = held + chunk
+    # It looks ahead only once, or the rows of a slow stream would wait for another chunk.
+    second = next(filter(None, chunks), b"")
+    for chunk in chain([start, second], filter(None, chunks), [b""]) if second else [start]:
+        text, following = held + chunk, bool(chunk and second)
         whole = text.rfind(b"\n") + 1 if following else len(text)
         if len(text) - whole > _END_BYTES:  # too long for a ruler or a footer that is cut in two
             whole = len(text)

@@ -80,6 +80,11 @@ def list_files(source: Source) -> list[InputFile]:
             raise InputError(f"there is no file {name}") from None
         name = name.rstrip("/")
         if table := find_table(system, {root, *(info["name"].rpartition("/")[0] for info in found.values())}):
+            if not is_local(system) and table[0] == DELTA and location != shown(location):
+                # Its library would ignore them, and ask another server or as another user.
+                raise InputError(
+                    f"{name} is a {DELTA} table, whose settings go in the environment, not in the URL"
+                )
             return _live_files(system, *table, root, name, None if is_whole and table[1] == root else found)
         files = []
         for inner in sorted(found, key=natural_order):

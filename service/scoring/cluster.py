@@ -70,8 +70,8 @@ def score_on_cluster(
                     "the cluster was lost; run this again to go on from the finished parts"
                 ) from None
             progress(sum(summary.rows for summary in summaries.values()), len(summaries) / len(files))
-    except OSError as error:  # the tasks word their own
-        raise GlasswoodError(f"the cluster was lost ({error}); run this again") from None
+    except OSError as cause:  # the tasks word their own
+        raise GlasswoodError(f"the cluster was lost ({cause}); run this again") from None
     finally:
         if client.status == "running":
             with suppress(OSError, TimeoutError):

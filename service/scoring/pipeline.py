@@ -10,19 +10,16 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from glasswood.columns.binding import find_column
-from glasswood.errors import InputError, quoted
+from glasswood.columns.arrow_types import with_pandas_types
 from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.tables import Batch, ReadOptions, Table
-from glasswood.tables.batch import text_table
 from glasswood.tables.coding import check_columns, code_batch
 from glasswood.tables.sources import InputFile
 from service.costs import rows_at_once
 from service.scoring.columns import result_table, schema_metadata
+from service.scoring.kept import KEEP_ALL, KeptColumns, kept_names
 from service.scoring.writers import FileWriter, OutputFormat
-
-KEEP_ALL = "*"
 
 _RUNS_AT_ONCE = 1 << 18
 _VALUES_AT_ONCE = 1 << 20
@@ -71,17 +68,17 @@ def score_files(
     progress: Callable[[int, float | None], None] = lambda _rows, _share: None,
 ) -> Summary:
     """`progress` is given the rows written, and the share of the input that is read if that is known."""
-    with Table(files, name, plan.reading, model.manifest.columns) as table:
+    # In JSON, a kept key may first come in a late row.
+    expected = [
+        *model.manifest.columns,
+        *(name for name in dict.fromkeys(plan.keep) if name not in (KEEP_ALL, *model.columns)),
+    ]
+    with Table(files, name, plan.reading, expected) as table:
         check_columns(table, model.coder, model.manifest.target, allow_absent=plan.allow_absent)
-        kept = (
-            table.names
-            if KEEP_ALL in plan.keep
-            else [table.names[find_column(n, table.names, "--keep")] for n in plan.keep]
-        )
-        kept = list(dict.fromkeys(kept))
-        batches = table.batches([*model.columns, *kept])
+        kept = kept_names(plan.keep, table.names)
+        batches = table.batches(None if KEEP_ALL in plan.keep else [*model.columns, *kept])
         first = list(islice(batches, 1))
-        scorer = _Scorer(model, plan, kept, first[0] if first else Batch(text_table(table.names, [])))
+        scorer = _Scorer(model, plan, kept, first[0] if first else _no_rows(table))
         with open_file() as file:
             writer = plan.format.writer(file, schema_metadata(model))
             try:
@@ -93,25 +90,23 @@ def score_files(
             except BaseException:
                 writer.abandon()
                 raise
-        total.notes = table.notes + scorer.notes
+        total.notes = table.notes + scorer.kept.notes
     return total
+
+
+def _no_rows(table: Table) -> Batch:
+    """With the file's own types, so that an empty part's scores have the same columns as the others'."""
+    typed = {field.name: field for field in table.schema or ()}
+    schema = pa.schema(typed.get(name, pa.field(name, pa.string())) for name in table.names)
+    return Batch(with_pandas_types(pa.table([pa.nulls(0, kind) for kind in schema.types], schema=schema)))
 
 
 class _Scorer:
     def __init__(self, model: Model, plan: ScoringPlan, kept: Sequence[str], first: Batch) -> None:
-        self._model, self._plan, self._kept = model, plan, kept
+        self._model, self._plan = model, plan
         answers = self._answers(Batch(first.cells.slice(0, 0))).schema
-        self.notes: list[str] = []
-        fields = []
-        for name in kept:
-            kind, renamed = first.cells.schema.field(name).type, name
-            while renamed in answers.names or (renamed != name and renamed in kept):
-                renamed = f"input_{renamed}"
-            if renamed != name:
-                self.notes.append(f"the kept column {quoted(name)} is written as {quoted(renamed)}")
-            # Each batch has a dictionary of its own, which Arrow's file format does not allow.
-            fields.append(pa.field(renamed, kind.value_type if pa.types.is_dictionary(kind) else kind))
-        self.schema = pa.schema([*fields, *answers])
+        self.kept = KeptColumns(plan.keep, kept, first.cells, answers.names, plan.format)
+        self.schema = pa.schema([*self.kept.fields, *answers])
 
     def slices(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, int]]:
         """Pieces whose work and output are bounded, each with its first row's number."""
@@ -125,10 +120,8 @@ class _Scorer:
 
     def score(self, batch: Batch, start: int, writer: FileWriter) -> tuple[Any, Summary]:
         answers = self._answers(batch)
-        kept = (
-            self._copied(batch, name, self.schema.field(place).type) for place, name in enumerate(self._kept)
-        )
-        encoded, escaped = writer.encode(pa.table([*kept, *answers.columns], schema=self.schema))
+        columns = [*self.kept.of(batch.cells), *answers.columns]
+        encoded, escaped = writer.encode(pa.table(columns, names=self.schema.names))
         (warnings, first_warning), (errors, first_error) = (
             _count_and_first(answers[n], start) for n in ("warning", "error")
         )
@@ -137,17 +130,6 @@ class _Scorer:
     def _answers(self, batch: Batch) -> pa.Table:
         coded = code_batch(batch, self._model.coder, allow_absent=self._plan.allow_absent)
         return result_table(self._model.predict_coded(coded, self._plan.options), self._plan.reasons)
-
-    @staticmethod
-    def _copied(batch: Batch, name: str, kind: pa.DataType) -> pa.ChunkedArray:
-        names = batch.cells.column_names
-        column = batch.cells.column(name if name in names else find_column(name, names, "--keep"))
-        try:
-            return column.cast(kind)
-        except pa.ArrowException:
-            raise InputError(
-                f"the kept column {quoted(name)} is {kind} in one file and {column.type} in another"
-            ) from None
 
 
 def _count_and_first(messages: pa.ChunkedArray, start: int) -> tuple[int, str | None]:

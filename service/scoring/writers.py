@@ -28,9 +28,25 @@ class OutputFormat:
     """Such as `parquet` or `csv.gz`."""
     verbatim: bool = False
 
+    @property
+    def is_typed(self) -> bool:
+        return self.extension in ("parquet", "arrow")
+
+    def holds(self, kind: pa.DataType) -> bool:
+        """Whether it can have a column of this type. Parquet has no unions, for one."""
+        if self.extension != "parquet":
+            return True
+        import pyarrow.parquet as pq
+
+        try:
+            pq.ParquetWriter(pa.MockOutputStream(), pa.schema({"column": kind})).close()
+        except pa.ArrowException:
+            return False
+        return True
+
     def writer(self, file: IO[bytes], metadata: Mapping[str, str]) -> "FileWriter":
         kind, _, packing = self.extension.partition(".")
-        if kind in ("parquet", "arrow"):
+        if self.is_typed:
             return _ColumnarWriter(file, kind, metadata)
         codec = _CODECS.get(packing)
         if kind in ("csv", "tsv"):

@@ -2,12 +2,12 @@
 
 import io
 import os
-import sys
 import threading
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
+import fsspec
 import pandas as pd
 import pytest
 
@@ -60,6 +60,8 @@ def server():
             "AWS_ACCESS_KEY_ID": "testing",
             "AWS_SECRET_ACCESS_KEY": "testing",
             "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_REGION": "us-east-1",
+            "AWS_ALLOW_HTTP": "true",
             "AWS_ENDPOINT_URL": state.endpoint,
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
@@ -92,15 +94,17 @@ class Bucket:
         return {key: self.client.get_object(Bucket=self.name, Key=key)["Body"].read() for key in keys}
 
 
+def without_s3fs(url, original=fsspec.core.url_to_fs):
+    if url.startswith("s3:"):
+        raise ImportError("Install s3fs to access S3")
+    return original(url)
+
+
 @pytest.fixture(params=["arrow", "s3fs"])
 def bucket(request, server, monkeypatch):
     server.refuses, query = None, ""
     if request.param == "arrow":
-        monkeypatch.setitem(sys.modules, "s3fs", None)
-        monkeypatch.setattr(sys.modules["fsspec.registry"], "_registry", {})
-        monkeypatch.setattr(
-            sys.modules["fsspec.registry"], "registry", sys.modules["fsspec.registry"]._registry
-        )
+        monkeypatch.setattr("fsspec.core.url_to_fs", without_s3fs)
         query = f"?endpoint_override={server.endpoint.removeprefix('http://')}&scheme=http&region=us-east-1"
     else:
         pytest.importorskip("s3fs")
@@ -186,6 +190,18 @@ def test_a_large_upload_is_whole_or_absent(bucket, server, monkeypatch):
         with pytest.raises(InputError, match="cannot write"), open_output(bucket.url("out.bin")) as file:
             file.write(content[::-1])
     assert bucket.contents() == {"out.bin": content}
+
+
+def test_a_delta_table(run, churn, bucket, tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    for rows in (ROWS[:3], ROWS[3:]):
+        deltalake.write_deltalake(tmp_path, rows, mode="overwrite")
+    for path in tmp_path.rglob("*.*"):
+        bucket.put(f"table/{path.relative_to(tmp_path).as_posix()}", path.read_bytes())
+    finished = run("score", churn, f"s3://{bucket.name}/table", "--out", "-", "--keep", "id")
+    assert [row["id"] for row in finished.rows] == ["3"], finished.err
+    if bucket.query:
+        assert "not in the URL" in run("score", churn, bucket.url("table"), "--out", "-").err
 
 
 def test_a_folder_of_parts(run, churn, bucket, server, monkeypatch):
