@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.model.terms import Term
@@ -90,6 +91,14 @@ def _number(place: int, values: np.ndarray, shared_scale: float | None, *, log: 
         high=_single(values.max() if cut else center + _REACH * scale),
         center=_single(center),
         scale=_single(scale),
+    )
+
+
+def standardised(term: Term, values: np.ndarray) -> Term:
+    """A plain `value` term, which gives these values, at mean 0 and unit variance."""
+    values = _present(values)
+    return replace(
+        _number(term.feature, values, _spread(values) or 1.0, log=False, cut=False), fill=term.fill
     )
 
 

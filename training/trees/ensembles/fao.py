@@ -81,16 +81,20 @@ def fit_leaves_jointly(
     reached: list[np.ndarray],
     leaf_penalty: float,
     out_of_time: Callable[[], bool] = lambda: False,
+    anchors: np.ndarray | float = 0.0,
 ) -> float:
-    """With the routes fixed the problem is convex: improve all leaves by L-BFGS. Returns loss + μ/2·Σθ²."""
-    base = loss.base()
-    start = np.concatenate([tree.values[tree.is_leaf] for tree in forest.trees])
+    """With the routes fixed the problem is convex: improve all leaves by L-BFGS.
+
+    Returns loss + μ/2·Σ(θ - anchors)².
+    """
+    base, start = loss.base() if forest.base is None else forest.base, leaf_values(forest)
     indicators = _leaf_indicators(forest, reached, len(base) // start.shape[1])
 
     def derivatives(values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         total, gradient, hessian = loss.derivatives((indicators @ values).reshape(-1, len(base)) + base)
-        gradient = indicators.T @ gradient.reshape(-1, values.shape[1]) + leaf_penalty * values
-        return total + leaf_penalty / 2 * float(np.square(values).sum()), gradient, hessian
+        distance = values - anchors
+        gradient = indicators.T @ gradient.reshape(-1, values.shape[1]) + leaf_penalty * distance
+        return total + leaf_penalty / 2 * float(np.square(distance).sum()), gradient, hessian
 
     # Leaves hold from one row to thousands; in units of their curvature they converge together.
     before, _, hessian = derivatives(start)
@@ -115,6 +119,11 @@ def fit_leaves_jointly(
     for tree, values in zip(forest.trees, fitted, strict=True):
         tree.values[tree.is_leaf] = values
     return float(best.fun)
+
+
+def leaf_values(forest: Ensemble) -> np.ndarray:
+    """[all leaves, outputs of a tree]"""
+    return np.concatenate([tree.values[tree.is_leaf] for tree in forest.trees])
 
 
 def _leaf_indicators(forest: Ensemble, reached: list[np.ndarray], lines_per_row: int) -> sparse.csr_array:

@@ -3,21 +3,29 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 
+from glasswood.model.forest import Forest
 from training.base.boosters import boost, booster_matrix
 from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
-from training.base.limits import Limit, number, one_of, whole
+from training.base.limits import Limit, number, one_of, optional, whole
 from training.rows import Rows
+from training.trees.engine.sweep import Rule
+from training.trees.ensembles.plan import TreeData, one_blas_thread
+from training.trees.ensembles.refinement import refining_passes
 from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
 from training.trees.lightgbm_trees import convert
+from training.trees.thaw import Thawed
 
 _USUAL_ROUNDS = 100
 _MOST_ROUNDS, _MOST_TREES = 1000, 2000
 _PATIENCE = 2.0  # rounds times the learning rate
+_MODES = {"conservative": (Rule.CONSERVATIVE, 3.0), "guarded": (Rule.GUARDED, 0.01)}
+"""How a pass takes a split's update, and the usual λ for that."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -33,6 +41,10 @@ class _HistogramBoosted(SearchingEstimator):
         "leaf_penalty": number(0, 1e9),
         "max_categories": whole(1, 128),
         "random_thresholds": one_of(True, False),
+        "passes": whole(0, 1000),
+        "mode": one_of(*_MODES),
+        "penalty": optional(number(0, 1e9)),
+        "anchor_penalty": number(0, 1e12),
     }
 
     n_estimators: int | str = AUTO
@@ -45,6 +57,10 @@ class _HistogramBoosted(SearchingEstimator):
     leaf_penalty: float = 5.0
     max_categories: int = 8
     random_thresholds: bool = False
+    passes: int = 0
+    mode: str = "conservative"
+    penalty: float | None = None
+    anchor_penalty: float = 1e5
 
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
         chosen = dict(settings) or self._filled({"n_estimators": _USUAL_ROUNDS})
@@ -85,12 +101,26 @@ class _HistogramBoosted(SearchingEstimator):
         cut_short, rounds = job.out_of_time, max(kept_rounds(), 1)
         base = np.full(job.n_classes or 1, center)
         forest = convert(booster.dump_model(rounds), job.features, fills, base, scale)
+        if self.passes and not cut_short:
+            forest, cut_short = self._refined(job, forest, train, center, scale), job.out_of_time
         return Fit(
             forest,
             {"n_estimators": rounds},
             {name: curve[:rounds] for name, curve in curves.items()},
             cut_short,
         )
+
+    def _refined(self, job: Job, forest: Forest, rows: Rows, center: float, scale: float) -> Forest:
+        thawed = Thawed(forest, job.features, rows.coded, center, scale)
+        targets = rows.targets if job.n_classes else (rows.targets - center) / scale
+        data = TreeData(thawed.x, np.array(targets), np.array(rows.weights), job.n_classes)
+        rule, usual = _MODES[self.mode]
+        penalties = usual if self.penalty is None else self.penalty, self.anchor_penalty
+        passes = refining_passes(data, thawed.ensemble, rule, *penalties, lambda: job.out_of_time)
+        with one_blas_thread, job.progress("Refining", self.passes) as advance:
+            for objective in islice(passes, self.passes):
+                advance(f"objective {objective:.4g}")
+        return thawed.freeze()
 
     def _parameters(self, job: Job, n_rows: int) -> dict[str, Any]:
         task = {0: "regression", 2: "binary"}.get(job.n_classes, "multiclass")
@@ -115,7 +145,10 @@ class _HistogramBoosted(SearchingEstimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class HistogramBoostedClassifier(Classifying, _HistogramBoosted):
-    """Boosted trees whose splits read one column. With `n_estimators="auto"`, validation rows end it."""
+    """Boosted trees whose splits read one column. With `n_estimators="auto"`, validation rows end it.
+
+    `passes` of FAO then refine the forest, and may make splits oblique.
+    """
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
