@@ -40,6 +40,8 @@ class CellStyle:
     """
     by_cell: bool = False
     """Whether a number with other marks is read too, if it can be read only one way."""
+    as_trained: frozenset[str] = frozenset()
+    """The columns of amounts that keep their own marks, as `$1,200.50` may among decimal commas."""
 
 
 PLAIN = CellStyle(basis="assumed")

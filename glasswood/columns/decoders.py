@@ -74,13 +74,15 @@ class Decoder:
 class NumberDecoder(Decoder):
     def __init__(self, missing: Missing, column: NumberColumn | None = None) -> None:
         super().__init__(missing)
-        self.unit = column.unit if column else None
+        self.unit, self._name = (column.unit, column.name) if column else (None, None)
         self._trained = CellStyle(column.decimal, column.thousands) if column and column.decimal else None
         self._usual = notation(PLAIN, self._trained, by_cell=self.unit is not None)
 
     def notation(self, style: CellStyle) -> Notation:
         return (
-            self._usual if style is PLAIN else notation(style, self._trained, by_cell=self.unit is not None)
+            self._usual
+            if style is PLAIN or self._name in style.as_trained
+            else notation(style, self._trained, by_cell=self.unit is not None)
         )
 
     def decode(self, cell: object, style: CellStyle) -> float:
@@ -129,6 +131,8 @@ class NumberDecoder(Decoder):
             is_read = self.unit is not None or not amount.unit
             if is_read and self.notation(style).others and reads_two_ways(amount.digits):
                 return "ambiguous_number", "a number that reads only one way, or a stated decimal mark"
+            if is_read and not amount.digits.isdecimal() and exact_number(amount.digits, style) is None:
+                return "not_a_number", "a number, or stated decimal and thousands marks"
         try:
             infinite = isinf(float(cell))  # type: ignore[arg-type]
         except OverflowError:

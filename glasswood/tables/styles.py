@@ -90,7 +90,17 @@ def _find_marks(cells: pa.Table, reading: Reading, separator: str | None) -> Cel
         _is_as_trained(texts, trained.get(folded(name)), separator) for name, texts in examples.items()
     ):
         return unsettled
-    style = _number_style(examples, styles, reading, separator)
+    as_trained = {
+        amounts.name: name
+        for name, texts in examples.items()
+        if (amounts := trained.get(folded(name)))
+        and amounts.unit
+        and _is_as_trained(texts, amounts, separator)
+    }
+    heard = {name: texts for name, texts in examples.items() if name not in as_trained.values()}
+    style = _number_style(heard, styles, reading, separator)
+    if not is_stated:
+        style = replace(style, as_trained=frozenset(as_trained))
     if style.decimal == "," and not options.decimal:
         reading.note("decimal commas", "decimal")
     if style.thousands and not options.thousands:

@@ -155,6 +155,12 @@ def test_numbers_are_read_as_in_training_unless_the_file_shows_otherwise():
     assert from_file(columns, '{"a": 1.125}\n{"a": "1.125"}\n') == [1.125, 1125]
 
 
+def test_dollars_keep_their_marks_among_decimal_commas():
+    columns = [NumberColumn("a", 0.0, "$", ".", ","), NumberColumn("b")]
+    assert from_file(columns, "a;b\n$1,200;1,5\n$2.50;2,5\n") == [1200, 2.5]
+    assert from_file(columns, "a;b\n1.200 $;1,5\n2,50 $;2,5\n") == [1200, 2.5]
+
+
 def test_dates_are_read_as_in_training():
     columns = learned("25/04/2025", "03/04/2025", "01/01/2025")
     third_of_april = (np.datetime64("2025-04-03") - np.datetime64(0, "D")).astype(int) - columns[0].offset

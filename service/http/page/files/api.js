@@ -1,7 +1,7 @@
 // Calls to the server. URLs are relative, so that the page also works behind a proxy that adds a prefix.
 
 const KEY = "glasswood-api-key";
-const READING = ["separator", "encoding", "decimal", "thousands", "date_order", "columns"];
+const READING = ["separator", "quotes", "encoding", "decimal", "thousands", "date_order", "columns"];
 let key = stored(() => sessionStorage.getItem(KEY)) ?? "";
 
 export class Refusal extends Error {
