@@ -74,7 +74,8 @@ class Decoder:
 class NumberDecoder(Decoder):
     def __init__(self, missing: Missing, column: NumberColumn | None = None) -> None:
         super().__init__(missing)
-        self.unit, self._name = (column.unit, column.name) if column else (None, None)
+        self.unit: str | None = column.unit if column else None
+        self._name = column.name if column else None
         self._trained = CellStyle(column.decimal, column.thousands) if column and column.decimal else None
         self._usual = notation(PLAIN, self._trained, by_cell=self.unit is not None)
 
