@@ -89,7 +89,7 @@ def test_a_column_in_one_unit_is_numbers(cells, unit, numbers):
         ["1Story", "2Story", "3Story"],
         [f"{n}th" for n in range(4, 20)],
         [f"{row}{seat}" for row in range(1, 20) for seat in "ABCDEF"],
-        [f"SKU {n}" for n in range(20)],
+        [f"SKU {n}" for n in range(12)] * 5,
         ["18-25", "26-35", "36-45"],
         ["1 year", "2 years", "10+ years"],
     ],
