@@ -179,7 +179,9 @@ class Missing:
         """Missing unless the column has a category of that name."""
         numbers = [float(plain) for text in trimmed if (plain := plain_number(text) or _infinity(text))]
         with np.errstate(over="ignore"):
-            singles = [single for single in np.array(numbers).astype(np.float32).tolist() if math.isfinite(single)]
+            singles = [
+                single for single in np.array(numbers).astype(np.float32).tolist() if math.isfinite(single)
+            ]
         self.numbers = frozenset(numbers + singles)
         """Markers such as -999 and inf, which a typed file holds as numbers, of either precision."""
 

@@ -1,5 +1,6 @@
 """Every Arrow type as a feature, a label and a kept column, from files and from frames."""
 
+import csv
 import io
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions, open_table
+from tests.support.commands import run_glasswood
 from tests.support.server import ROOT
 from training.columns.dataset import Choices, read_dataset
 from training.columns.infer import infer_columns
@@ -254,3 +256,30 @@ def test_sparks_far_timestamps_do_not_wrap_round():
 def test_a_marker_of_missing_matches_typed_cells(marker, cells):
     dataset = read_dataset(next(files_of(table_of(cells))), ReadOptions(), Choices("y", na=[marker]))
     assert np.isnan(dataset.rows.coded[:3, 0]).tolist() == [True, False, False]
+
+
+def test_as_kept_columns(tmp_path):
+    (tmp_path / "train.csv").write_text("size,y\n" + "0.5,p\n2.5,q\n" * 20)
+    run_glasswood(
+        "train", tmp_path / "train.csv", "--target", "y", "--out", tmp_path / "m", "--model", "cart"
+    )
+    cases = {f"c{place}": each.values for place, each in enumerate(CASES)}
+    table = pa.table({name: cells for name, (cells, *_) in cases.items()} | {"size": [0.5, 1.5, 2.5]})
+    (tmp_path / "rows").write_bytes(next(files_of(table)))
+    for out in ("out.csv", "out.arrow"):
+        ran = run_glasswood(
+            "score", tmp_path / "m", tmp_path / "rows", "--keep", "*", "--out", tmp_path / out
+        )
+        assert ran.status == 0, ran
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8").splitlines()))
+    typed = pa.ipc.open_file((tmp_path / "out.arrow").read_bytes()).read_all()
+    for name, (cells, _, texts, _) in cases.items():
+        assert typed[name].to_pylist() == cells.to_pylist(), cells.type
+        written = [row[name] for row in rows]
+        if pa.types.is_duration(cells.type):
+            assert written == ["PT3S", "PT7S", ""]
+        elif texts and not pa.types.is_interval(cells.type):
+            coder = Coder(infer_columns({"a": cells}), DEFAULT_MISSING)
+            assert_array_equal(
+                coder.code({"a": written}).features, coder.code({"a": cells}).features, str(cells.type)
+            )
