@@ -1,7 +1,7 @@
 """Other libraries at their defaults, on the splits that Glasswood's accuracy is measured on."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +52,17 @@ def judged(split: Split, classes: np.ndarray | None, predict: Predict, seconds: 
     return score_answers(np.pad(answers, ((0, 0), (0, 1))), targets) | costs
 
 
-def _peer(name: str, regression: bool, texts: list[str]) -> Any:
+def _peer(name: str, regression: bool, texts: list[str], free_text: Sequence[str]) -> Any:
     kind = "Regressor" if regression else "Classifier"
     if name == "CatBoost":
         import catboost
 
         quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
-        return getattr(catboost, f"CatBoost{kind}")(cat_features=texts, **quiet)
+        return getattr(catboost, f"CatBoost{kind}")(
+            cat_features=[text for text in texts if text not in free_text],
+            text_features=list(free_text),
+            **quiet,
+        )
     if name == "LightGBM":
         import lightgbm
 
@@ -72,8 +76,8 @@ def _peer(name: str, regression: bool, texts: list[str]) -> Any:
     return getattr(ensemble, f"RandomForest{kind}")(random_state=0)
 
 
-def measure_peer(name: str, split: Split) -> dict[str, float]:
-    texts = split.train.select_dtypes(exclude="number").columns.tolist()
+def measure_peer(name: str, split: Split, free_text: Sequence[str] = ()) -> dict[str, float]:
+    texts = split.train.select_dtypes(exclude=["number", "bool"]).columns.tolist()
     kinds = {text: pd.CategoricalDtype(sorted(split.train[text].dropna().unique())) for text in texts}
 
     def prepared(frame: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +92,7 @@ def measure_peer(name: str, split: Split) -> dict[str, float]:
             else frame.set_axis(range(frame.shape[1]), axis=1)
         )
 
-    peer = _peer(name, split.is_regression, texts)
+    peer = _peer(name, split.is_regression, texts, free_text)
     start = time.process_time()
     peer.fit(prepared(split.train), split.train_target)
     seconds = time.process_time() - start

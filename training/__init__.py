@@ -10,6 +10,7 @@ from glasswood.lazy import lazy_names
 
 if TYPE_CHECKING:
     from training.auto.estimator import AutoClassifier, AutoRegressor
+    from training.distillation.any_model import distill
     from training.exporting import export
     from training.networks.dtn import DTNClassifier, DTNRegressor
     from training.networks.soft_tree import SoftTreeClassifier
@@ -42,6 +43,7 @@ __all__ = [
     "SoftTreeClassifier",
     "TAOClassifier",
     "TAORegressor",
+    "distill",
     "export",
 ]
 
@@ -51,6 +53,7 @@ __getattr__ = lazy_names(
         "training.auto.estimator": ["AutoClassifier", "AutoRegressor"],
         "training.networks.dtn": ["DTNClassifier", "DTNRegressor"],
         "training.networks.soft_tree": ["SoftTreeClassifier"],
+        "training.distillation.any_model": ["distill"],
         "training.exporting": ["export"],
         "training.trees.estimators": [name for name in __all__ if "AO" in name],
     },

@@ -5,19 +5,23 @@ from typing import Literal
 
 import numpy as np
 
+from glasswood.columns.kinds import Label
 from glasswood.errors import InputError
 from glasswood.evaluate.metric_names import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRICS
-from glasswood.evaluate.metrics import best_threshold, score_answers
+from glasswood.evaluate.metrics import best_threshold, chosen_labels, score_answers
 from glasswood.store.manifest import HeldOut
 from training.base.estimator import TableEstimator
 from training.base.job import LABEL_METRICS, Aim
+from training.base.losses import clearly_worse
 from training.columns.dataset import Dataset
+from training.distillation.verdict import row_losses
 from training.rows import Rows, held_out_mask, joined
 from training.saving.export import decision_rule
 
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT = 100_000
 _FEWEST_ROWS = 10
+_LOSS_ALLOWED, _RECALL_ALLOWED = 0.1, 0.05
 _FEWEST_ROWS_TO_HALVE = 100
 
 
@@ -40,7 +44,7 @@ def fit_and_assess(
     valid: Rows | None,
     valid_chooses: bool,
     metric: str | None,
-    positive: str | None,
+    positive: Label | None,
     threshold: float | Literal["auto"] | None,
     seed: int,
 ) -> Assessment:
@@ -70,14 +74,46 @@ def fit_and_assess(
     if threshold == "auto":
         cut = _tuned_threshold(estimator, place, metric)
     # Rows of the table are answered before the model learns from them, and another file's after.
-    answers = estimator.answer_rows(judged) if valid is None and len(judged) else None
+    answers = _answers(estimator, judged) if valid is None and len(judged) else None
     if estimator.validation_ is not None or len(first) != len(rows):
+        assessed = dict(vars(estimator))
         estimator.refit(rows)
+        if answers is not None and _falls_back(estimator.answer_rows(judged), answers, judged, place, cut):
+            vars(estimator).update(assessed, interrupted_=estimator.interrupted_)
+            estimator.notes_ = [
+                *estimator.notes_,
+                "Refitted on all rows, the model did not keep these scores at this threshold, so the saved "
+                "one has not learned from the validation or held-out rows.",
+            ]
     if not len(judged):
         return Assessment(place, cut, why_no_scores=_why_none_held_out(rows))
-    answers = estimator.answer_rows(judged) if answers is None else answers
+    answers = _answers(estimator, judged) if answers is None else answers
     metrics = score_answers(answers, judged.targets, judged.weights, positive=place, threshold=cut)
     return Assessment(place, cut, HeldOut(method, len(judged), metrics), judged, answers)
+
+
+def _falls_back(
+    refitted: np.ndarray, assessed: np.ndarray, rows: Rows, positive: int | None, threshold: float | None
+) -> bool:
+    """Whether the refit does clearly worse on rows that it has since learned: in loss, or for some class.
+
+    It keeps the first fit's calibrator and threshold, and a large leaf may now lie on their other side.
+    """
+    pairs = [(row_losses(refitted, rows), (1 + _LOSS_ALLOWED) * row_losses(assessed, rows))]
+    if rows.has_classes:
+        now, before = (
+            chosen_labels(each, positive, threshold) != rows.targets for each in (refitted, assessed)
+        )
+        members = (rows.targets == number for number in np.unique(rows.targets))
+        pairs += [
+            (1.0 * now[own], before[own] + _RECALL_ALLOWED) for own in members if own.sum() >= _FEWEST_ROWS
+        ]
+    return any(clearly_worse(*pair, errors=2) for pair in pairs)
+
+
+def _answers(estimator: TableEstimator, judged: Rows) -> np.ndarray:
+    estimator.compare_on(judged)
+    return estimator.answer_rows(judged)
 
 
 def _can_be_halved(valid: Rows, rows: Rows) -> bool:

@@ -16,7 +16,7 @@ from glasswood.model.network import Network
 from glasswood.store.versions import check_writable, set_current
 from training.base.estimator import TableEstimator
 from training.encoding.unread import without_unread
-from training.saving.export import save
+from training.saving.export import earlier_positive, save
 from training.saving.profiles import profile_rows
 from training.saving.trained import CHECKED_ROWS, Trained, classes_of
 
@@ -37,7 +37,8 @@ def export(
     estimator: one of Glasswood's, or a scikit-learn decision tree or random forest.
     X, y: only for a scikit-learn model, which keeps no rows: the training rows, to make its profiles from.
     target: the name of the target's column, for `glasswood evaluate`.
-    positive, threshold: with two classes; by default the rarer class, from a probability of 0.5.
+    positive, threshold: with two classes; by default the positive class of the folder's current version, or
+        else the rarer class, from a probability of 0.5.
 
     Nothing is written, and ModelError is raised, if the saved model would disagree with the estimator.
     """
@@ -50,6 +51,7 @@ def export(
         trained = trained_of(estimator)
     else:
         raise InputError("X and y are only for scikit-learn's models; this estimator has kept what it needs")
+    positive = earlier_positive(Path(folder), trained.classes) if positive is None else positive
     version = save(trained, Path(folder), target=target, positive=positive, threshold=threshold)
     if promote:
         set_current(version.parent, int(version.name))

@@ -24,6 +24,8 @@ class Rows:
     """The cells of the columns that are read as text, until the rows are encoded."""
     taught: np.ndarray | None = None
     """float64 [rows, outputs]: a teacher's answers, which encodings then learn in place of the targets."""
+    places: np.ndarray | None = None
+    """Where the rows are in the table that a teacher is asked about."""
 
     def __len__(self) -> int:
         return len(self.targets)

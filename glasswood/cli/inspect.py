@@ -37,7 +37,7 @@ def inspect(model: Path, layer: int | None, nodes: tuple[int, ...], as_json: boo
     facts = {"name": name, "version": version, **_versions(folder, version), **describe(stored)}
     facts |= {
         "bytes": sum(path.stat().st_size for path in folder.iterdir()),
-        "rules": rules(stored.blend, stored.features, class_texts(stored)),
+        "rules": rules(stored.blend, stored.features, class_texts(stored), stored.head.calibrator),
     }
     profiles = None if layer is None else node_profiles(stored, layer, nodes or None)
     if as_json:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.backends.reference.forests import LeafSum
-from glasswood.backends.reference.head import linked
+from glasswood.backends.reference.head import calibrated, linked
 from glasswood.columns.kinds import Feature
 from glasswood.explain.splits import RawUnits
 from glasswood.model.blend import Blend
 from glasswood.model.forest import Forest
+from glasswood.model.head import Calibrator
 
 _MOST_LEAVES = 64
 
@@ -24,22 +25,26 @@ class Branch:
     """What sends a row here from the node above."""
     below: tuple["Branch", ...] = ()
     verdict: str = ""
-    """A leaf's answer before calibration."""
+    """A leaf's answer."""
 
 
-def rules(blend: Blend, features: Sequence[Feature], classes: Sequence[str]) -> list[str]:
-    """One tree as nested conditions, each leaf with its answer before calibration."""
+def rules(
+    blend: Blend, features: Sequence[Feature], classes: Sequence[str], calibrator: Calibrator | None = None
+) -> list[str]:
+    """One tree as nested conditions, each leaf with its answer."""
 
     def lines(branch: Branch, indent: str) -> list[str]:
         if not branch.below:
             return [f"{indent}{branch.condition} → {branch.verdict}"]
         return [indent + branch.condition, *(line for b in branch.below for line in lines(b, f"{indent}  "))]
 
-    root = branches(blend, features, classes)
+    root = branches(blend, features, classes, calibrator)
     return [] if root is None else [line for branch in root.below or (root,) for line in lines(branch, "")]
 
 
-def branches(blend: Blend, features: Sequence[Feature], classes: Sequence[str]) -> Branch | None:
+def branches(
+    blend: Blend, features: Sequence[Feature], classes: Sequence[str], calibrator: Calibrator | None = None
+) -> Branch | None:
     """The root, if the model is one small hard tree."""
     tree, *others = blend.parts
     if (
@@ -52,6 +57,7 @@ def branches(blend: Blend, features: Sequence[Feature], classes: Sequence[str]) 
     nodes, leaves, units = tree.nodes, tree.leaves, RawUnits(tree.terms, features)
     # Of a linear leaf, this is the intercept.
     answers = linked(tree.link, LeafSum(leaves).total(leaves.table()[:, None].astype(np.float64)))
+    answers = calibrated(calibrator, answers)
 
     def verdict(leaf: int) -> str:
         if classes:

@@ -7,10 +7,12 @@ from typing import Any
 from glasswood.model.part import Part
 
 _SEARCH_ROWS = 1000  # with fewer, validation rows are too few to choose settings on
+_MOST_BOOSTED_CLASSES = 10
 _SIZE_SETTINGS = {
     "dtn-s": "epochs",
     "fao": "n_forests",
     "gb-tao": "n_estimators",
+    "hist-gb": "n_estimators",
     "bagged-tao": "n_estimators",
 }
 
@@ -29,6 +31,8 @@ class Candidate:
     """Whether it tells which features matter, for the candidates that follow it."""
     features: tuple[str, ...] | None = None
     """The only ones that it reads; None for all."""
+    crossings: bool = False
+    """Whether it reads the target means of several columns together."""
 
     def narrowed(self, features: tuple[str, ...]) -> "Candidate":
         name = f"{self.name} on {len(features)} feature{'s' * (len(features) > 1)}"
@@ -40,6 +44,8 @@ class Candidate:
         members = len(part.member_weights)
         if self.model == "fao":
             return settings | {"n_forests": max(members // settings["n_estimators"], 1)}
+        if self.model == "hist-gb":  # it gives its own rounds, which may be of several trees
+            return settings
         return settings | {"n_estimators": members} if "n_estimators" in settings else settings
 
     def grown(self, settings: dict[str, Any], factor: float) -> dict[str, Any]:
@@ -51,7 +57,9 @@ class Candidate:
         return settings | {name: size if name == "epochs" else int(size)}
 
 
-def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candidate]:
+def candidates(
+    n_rows: int, n_classes: int, latency_bound: bool, has_crossings: bool = False
+) -> list[Candidate]:
     """A quick one comes first, so that there is soon something to save; the rest go by promise."""
     searches = n_rows >= _SEARCH_ROWS
     # Few terms a split make the trees differ, and are quicker too.
@@ -83,6 +91,7 @@ def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candida
             Candidate("shallow trees with linear leaves", "bagged-tao", shallow, 0.03),
             Candidate("oblique FAO forest", "fao", fao, 0.15, searches),
         ]
+    found[1:1] = _histogram_boosting(n_rows, n_classes, has_crossings)
     if not latency_bound:
         return found
     small = [
@@ -92,6 +101,28 @@ def candidates(n_rows: int, n_classes: int, latency_bound: bool) -> list[Candida
     if n_classes:
         small.append(Candidate("small DTN-S", "dtn-s", {"members": 1, "ramps": 0, "depth": 4}, 0.1))
     return small + found
+
+
+def _histogram_boosting(n_rows: int, n_classes: int, has_crossings: bool) -> list[Candidate]:
+    """Each round has a tree for each class, which is slow to serve where they are many."""
+    if n_rows < _SEARCH_ROWS or n_classes > _MOST_BOOSTED_CLASSES:
+        return []
+    # A split on a set of categories would slow every split of the graph.
+    deep = {"max_categories": 1, "learning_rate": 0.06}
+    shallow = deep | {"depth": 4, "max_features": 0.3, "subsample": 0.7, "min_samples_leaf": 10}
+    found = [
+        Candidate("histogram boosting", "hist-gb", deep, 0.08, True),
+        Candidate("shallow histogram boosting", "hist-gb", shallow, 0.06, True),
+    ]
+    if has_crossings:
+        random = deep | {"random_thresholds": True, "max_features": 0.3}
+        found += [
+            Candidate("histogram boosting with crossed columns", "hist-gb", deep, 0.1, True, crossings=True),
+            Candidate(
+                "random-threshold boosting with crossed columns", "hist-gb", random, 0.1, True, crossings=True
+            ),
+        ]
+    return found
 
 
 def _boosting_depth(n_rows: int, n_classes: int) -> int:

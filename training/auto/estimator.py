@@ -1,177 +1,202 @@
-"""Chooses and blends DTNs and forests within a time limit."""
+"""`auto`: searches for a teacher, teaches a student, and keeps the student unless it is clearly worse."""
 
-import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
 
+from glasswood.backends.onnx.compiler import answer_graph
+from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.reference.head import calibrated
+from glasswood.backends.reference.runner import part_answers
 from glasswood.errors import InputError
 from glasswood.model.blend import Blend
-from training.auto.leaderboard import Standing, live_leaderboard
-from training.auto.refit import refits, using_spare_time
-from training.auto.search import Limits, Search
-from training.auto.trials import Learner, Step, Trial, microseconds_per_row
-from training.base.estimator import TableClassifier, TableEstimator, TableRegressor
-from training.base.job import BlendedFit, Fit, Job
-from training.base.limits import Limit, number, one_of, optional
-from training.families import SINGLE_MODELS
+from glasswood.model.network import Network
+from glasswood.store.manifest import Distillation
+from training.auto.plan import STUDENT, read_plan
+from training.auto.teacher import TeacherSearch
+from training.auto.trials import Step, microseconds_per_row
+from training.base.estimator import TableClassifier, TableRegressor
+from training.base.job import BlendedFit, Job
+from training.base.limits import Limit, number, one_of
+from training.distillation.course import MOST_CLASSES, Course, shapes, warm_up
+from training.distillation.lessons import Teacher
+from training.distillation.student import Shape
+from training.distillation.verdict import falls_short, mean_loss, metric_of
 from training.rows import Rows
 
-_PLANNED_SHARE = 0.9  # of the limit; the rest allows for a refit that is slower than foreseen
-_LATER_ROWS = 1.25  # the command holds a fifth of the rows back until the refit
+_TEACHING_SHARE, _REVISING_SHARE = 0.24, 0.08  # of the time limit
+_MOST_CLASSES_UNASKED = 12
+_MOST_JUDGED_ROWS = 20_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Auto(TableEstimator):
+class _Auto(TeacherSearch):
     _limits: ClassVar[Mapping[str, Limit]] = {
-        "time_limit": number(1, 1e7),
-        "max_latency": optional(number(1e-3, 1e9)),
-        "device": one_of("auto", "cpu", "cuda"),
+        **TeacherSearch._limits,
+        "distill": one_of("auto", "always", "never"),
+        "tolerance": number(0, 100),
     }
+    layers_end_at_answer: ClassVar[bool] = True
 
-    time_limit: float = 120.0
-    max_latency: float | None = None
-    plan: Any = None
-    validation_fraction: float = 0.2
-    device: str = "auto"
-    text: Any = None
-    random_state: Any = None
-    verbose: bool = True
+    distill: str = "auto"
+    tolerance: float = 0.01
 
-    def fit_coded(self, *arguments: Any, **options: Any) -> Self:
-        self.leaderboard_: list[Standing] = []
-        self.notes_: list[str] = []
-        self._winners: list[Trial] = []
-        self.interrupted_ = self._is_refitting = False
-        if self.device == "cuda":
-            self._check_gpu()
-        return super().fit_coded(*arguments, **options)
-
-    def _check_gpu(self) -> None:
-        if not self._n_classes:
-            raise InputError("a regression trains on the CPU only, though it can be served on a GPU")
-        from training.networks.stepper import torch_device
-
-        torch_device("cuda")
-
-    def _validation_mask(self, rows: Rows) -> np.ndarray | None:
-        held = super()._validation_mask(rows)
-        if held is None and self.plan is None:
-            held = super()._validation_mask(replace(rows, groups=None, times=None))
-            self.notes_.append(
-                "There are too few rows to compare models on, so one was fitted with no search."
-                if held is None
-                else "There are too few groups or times to hold some out, so random rows did the choosing."
+    def fit_coded(
+        self, columns: Any, missing: Any, rows: Rows, *, refit: bool = True, **options: Any
+    ) -> Self:
+        self.check_parameters()
+        if self.distill == "always" and self._n_classes > MOST_CLASSES:
+            raise InputError(
+                f"a student can have {MOST_CLASSES} classes at most, and there are {self._n_classes}"
             )
-        return held
-
-    def _needs_search(self) -> bool:
-        return self.plan is None
-
-    def _search(self, job: Job, train: Rows, valid: Rows) -> BlendedFit:
-        final_rows = round(_LATER_ROWS * (len(train) + len(valid)))
-        seconds = _PLANNED_SHARE * self.time_limit
-        search = Search(job, train, valid, final_rows, Limits(seconds, self.max_latency, self.device))
-        self._planned_end = search.deadline
-        try:
-            with live_leaderboard(job.verbose) as show:
-                search.run(show)
-        except KeyboardInterrupt:
-            if search.mix is None:
-                raise
-            self.interrupted_ = True
-        assert search.mix is not None
-        weights = search.mix.weights
-        self.leaderboard_ = search.standings()
-        self._winners = sorted(weights, key=lambda trial: not trial.fit.part.spreads)  # networks first
-        plan = [trial.step(weights[trial]) for trial in self._winners]
-        blend = Blend(tuple(step.weight for step in plan), tuple(trial.fit.part for trial in self._winners))
-        curves = max(weights, key=weights.__getitem__).fit.curves
-        self.notes_ += search.notes
-        # With one fold, the calibrator is better off with all its rows than with the search's sample.
-        folds = (search.rows, search.mix.answers) if search.n_folds > 1 else None
-        return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, curves, folds)
+        self.distillation_: Distillation | None = None
+        self._course: Course | None = None
+        self._split: tuple[Rows, Rows] | None = None
+        self._saves_student = False
+        if self._shapes():
+            warm_up()
+        super().fit_coded(columns, missing, rows, refit=False, **options)
+        if self._split is not None and self._shapes() and not self.interrupted_:
+            self._distil(*self._split)
+        elif self.validation_ is not None:
+            self._teach_on_all_rows()
+        self._split = None
+        return self.refit(rows) if refit and self.validation_ is not None else self
 
     def refit(self, rows: Rows) -> Self:
-        searched = (self.parts_, self.settings_) if self._winners else None
+        student = dict(vars(self)) if self._saves_student else None
+        if student is not None:
+            self.parts_, self.calibrator_ = self._teacher
+            self.settings_ = {"plan": self.settings_["plan"][:-1]}
+        super().refit(rows)
         try:
-            self._is_refitting = True
-            if not self.interrupted_ and super().refit(rows)._is_quick_enough():
-                return self
+            with self._interruptible():
+                self._teach_on_all_rows()
         except KeyboardInterrupt:
-            if searched is None:
+            if student is None:
                 raise
             self.interrupted_ = True
-        finally:
-            self._is_refitting = False
-        assert searched is not None
-        self.parts_, self.settings_ = searched
-        self.n_rows_ = self._winners[0].n_rows
-        why = "Interrupted" if self.interrupted_ else "Refitting on all rows made it too slow"
-        self.notes_.append(
-            f"{why}: this is the best model of the search, from {self.n_rows_:,} of the {len(rows):,} rows."
-        )
+            self.notes_.append("Interrupted: this student has not learned from the validation rows.")
+        if student is not None and self.interrupted_:
+            vars(self).update(student, interrupted_=True)
         return self
 
-    def put_off_stop(self) -> bool:
-        """The search and the refit catch their own interruptions. What comes after each is brief."""
-        if not getattr(self, "_winners", None) or self._is_refitting or self.interrupted_:
-            return False
-        self.interrupted_ = True
-        return True
+    def compare_on(self, rows: Rows) -> None:
+        if self._course is not None:
+            self._compare(rows, self.encoder_.encode(rows.coded, rows.texts))
 
-    def _is_quick_enough(self) -> bool:
-        """Trees grow with their rows, so the winners are timed again."""
-        if self.max_latency is None or not self._winners:
-            return True
-        taken = sum(microseconds_per_row(part, self._job(), self.rows_.coded) for _, part in self.parts_)
-        return taken <= self.max_latency
+    def _shapes(self) -> list[Shape]:
+        """Those of the students to try. A plan names its own, or has none."""
+        planned = [] if self.plan is None else read_plan(self.plan)[1]
+        if self.distill == "never" or planned:
+            return [] if self.distill == "never" else planned
+        wanted = self.distill == "always" or (self.plan is None and self._n_classes <= _MOST_CLASSES_UNASKED)
+        return shapes(self._n_classes) if wanted else []
 
-    def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> BlendedFit:
-        plan = settings.get("plan", self.plan)
-        plan = [self._unsearched_step()] if plan is None else _checked_plan(plan)
-        if self._winners:
-            fitted = list(self._refit_winners(job, rows))
-            plan = [
-                msgspec.structs.replace(step, settings=fit.settings)
-                for step, (_, fit) in zip(plan, fitted, strict=True)
-            ]
+    def _reserved_share(self) -> float:
+        if self.distillation_ is not None:
+            return _REVISING_SHARE * self._saves_student
+        return (_TEACHING_SHARE + _REVISING_SHARE) * bool(self._shapes())
+
+    def _search(self, job: Job, train: Rows, valid: Rows) -> BlendedFit:
+        self._split = train, valid
+        return super()._search(job, train, valid)
+
+    def _distil(self, train: Rows, valid: Rows) -> None:
+        """Neither model has learned from `valid`."""
+        assert self.validation_ is not None
+        valid = self._unweighted(valid, self.rows_).sample(_MOST_JUDGED_ROWS, self.seed_)
+        self._teacher = self.parts_, self.calibrator_
+        teacher = self._as_teacher()
+        expected = teacher(valid.coded, valid.coded[:0])
+
+        def answers(network: Network) -> np.ndarray:
+            return part_answers(network, self.encoder_.features, valid.coded)
+
+        def excess(network: Network) -> float:
+            if (
+                self.max_latency is not None
+                and microseconds_per_row(network, self._job(), valid.coded) > self.max_latency
+            ):
+                return math.inf
+            return mean_loss(answers(network), valid) / (mean_loss(expected, valid) or 1e-300) - 1
+
+        course, seconds = Course(self.seed_), _TEACHING_SHARE * self.time_limit
+        try:
+            with self._interruptible(), self._job().progress("Teaching a student", 1):
+                course.teach(
+                    teacher,
+                    self.encoder_,
+                    self._unweighted(train, self.rows_),
+                    self._shapes(),
+                    excess,
+                    self.tolerance,
+                    seconds,
+                )
+        except KeyboardInterrupt:
+            self.interrupted_ = True
+            return
+        except InputError as error:
+            if self.distill == "always":
+                raise
+            self.notes_.append(f"No student was taught: {error}.")
+            return
+        found, self._course = answers(course.network), course
+        is_good = math.isfinite(excess(course.network)) and not falls_short(
+            found, expected, valid, self.tolerance
+        )
+        if is_good or self.distill == "always":
+            self._take_student()
+            self.validation_ = valid, found
+        self._compare(valid, valid.coded)
+
+    def _teach_on_all_rows(self) -> None:
+        self._teacher = self.parts_, self.calibrator_
+        if self.interrupted_:
+            return
+        if self._saves_student and self._course is not None:
+            seconds = _REVISING_SHARE * self.time_limit if self._winners else math.inf
+            self._course.revise(self._as_teacher(), self.encoder_, self.rows_, seconds)
+        elif not self._winners and (self.plan is not None or self.distill == "always") and self._shapes():
+            # With no rows to judge on, the student is the one that was asked for.
+            self._course = Course(self.seed_)
+            self._course.teach(
+                self._as_teacher(), self.encoder_, self.rows_, self._shapes()[:1], lambda _: 0.0, 0.0
+            )
         else:
-            learners = [Learner(step, job, self.device) for step in plan]
-            fitted = [(learner, learner.fit(job, rows)) for learner in learners]
-        self.device_ = "cuda" if any(learner.device == "cuda" for learner, _ in fitted) else "cpu"
-        weights = np.array([step.weight for step in plan])
-        blend = Blend(tuple((weights / weights.sum()).tolist()), tuple(fit.part for _, fit in fitted))
-        return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, fitted[weights.argmax()][1].curves)
+            return
+        self._take_student()
 
-    def _unsearched_step(self) -> Step:
-        return Step("tao" if self.max_latency else "dtn-s" if self._n_classes else "bagged-tao")
+    def _take_student(self) -> None:
+        assert self._course is not None
+        self._saves_student, step = True, Step(STUDENT, settings=msgspec.structs.asdict(self._course.shape))
+        self.parts_, self.calibrator_ = [(1.0, self._course.network)], None
+        self.settings_ = {"plan": [*self.settings_["plan"], msgspec.to_builtins(step)]}
 
-    def _refit_winners(self, job: Job, rows: Rows) -> Iterator[tuple[Learner, Fit]]:
-        winners = self._winners
-        if self.max_latency is None:  # a larger model is a slower one
-            winners = using_spare_time(winners, len(rows), self._planned_end - time.monotonic())
-        end = self._planned_end + (1 - _PLANNED_SHARE) * self.time_limit
-        return refits(winners, replace(job, deadline=end), rows, self.device, self.notes_.append)
+    def _as_teacher(self) -> Teacher:
+        """In onnxruntime, since it is asked about many rows."""
+        blend, calibrator = Blend(*map(tuple, zip(*self._teacher[0], strict=True))), self._teacher[1]
+        runner = CpuRunner(answer_graph(self.encoder_.features, blend, self._n_classes or 1))
+        return lambda coded, _donors: calibrated(calibrator, runner.run(coded)["answer"])
 
-
-def _checked_plan(plan: Any) -> list[Step]:
-    try:
-        steps = msgspec.convert(plan, list[Step])
-    except msgspec.ValidationError as error:
-        raise InputError(f"plan must be a list of model, weight and settings ({error})") from None
-    if not steps or not all(step.model in SINGLE_MODELS and 0 < step.weight < np.inf for step in steps):
-        raise InputError(f"each step of a plan needs a positive weight and one of {', '.join(SINGLE_MODELS)}")
-    return steps
+    def _compare(self, rows: Rows, coded: np.ndarray) -> None:
+        assert self._course is not None
+        student = part_answers(self._course.network, self.encoder_.features, coded)
+        losses = (mean_loss(each, rows) for each in (self._as_teacher()(coded, coded[:0]), student))
+        self.distillation_ = Distillation(
+            "student" if self._saves_student else "teacher", *losses, metric_of(student)
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AutoClassifier(TableClassifier, _Auto):
-    """Tries DTNs and forests on validation rows, blends those that help, and refits them on all rows.
+    """Blends the DTNs and forests that help on validation rows, and teaches one small DTN to answer alike.
 
+    That student is the model unless it is clearly more than `tolerance` worse, or `distill` says otherwise.
     `time_limit` is in seconds, and `max_latency` in µs a row on one core. After `fit`, `leaderboard_` has
     the standings, and `settings_["plan"]` the winners: pass that as `plan` to rebuild them with no search.
     """
@@ -182,4 +207,4 @@ class AutoClassifier(TableClassifier, _Auto):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AutoRegressor(TableRegressor, _Auto):
-    """Tries forests on validation rows and blends those that help. See `AutoClassifier`."""
+    """Blends forests, and teaches one small DTN to answer alike. See `AutoClassifier`."""

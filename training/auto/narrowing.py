@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from glasswood.backends.reference.runner import part_answers
+from glasswood.columns.kinds import Feature
 from glasswood.errors import InputError, nearest_hint, quoted
 from glasswood.model.part import Part
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
+from training.encoding.proposals import MANY_LEVELS
 from training.rows import Rows
 
 _FEWEST_FEATURES = 6
@@ -28,22 +30,52 @@ def telling_features(part: Part, job: Job, valid: Rows) -> tuple[str, ...] | Non
     rows = valid.sample(_MOST_ROWS, job.seed)
     coded, order = rows.coded.copy(), np.random.default_rng(job.seed).permutation(len(rows))
     intact = loss_pieces(part_answers(part, job.features, coded), rows)
-    telling = []
-    for place, feature in enumerate(job.features):
-        coded[:, place] = rows.coded[order, place]
+    sources, telling = [feature for feature in job.features if not feature.is_encoded], []
+    for place, feature in enumerate(sources):
+        moved = [
+            place,
+            *(
+                at
+                for at, each in enumerate(job.features)
+                if each.is_encoded and feature.column in each.columns
+            ),
+        ]
+        coded[:, moved] = rows.coded[:, moved][order]
         if clearly_worse(loss_pieces(part_answers(part, job.features, coded), rows), intact, _EVIDENCE):
             telling.append(feature.name)
-        coded[:, place] = rows.coded[:, place]
-        if job.out_of_time or 2 * len(telling) > len(job.features):
+        coded[:, moved] = rows.coded[:, moved]
+        if job.out_of_time or 2 * len(telling) > len(sources):
             return None
     return tuple(telling) or None
 
 
-def with_only(names: Sequence[str], job: Job, rows: Rows) -> Rows:
-    """Every other feature is blanked, and no family reads a feature that never varies."""
-    known = [feature.name for feature in job.features]
-    for name in set(names) - set(known):
+def with_only(names: Sequence[str] | None, crossings: bool, job: Job, rows: Rows) -> Rows:
+    """Every other feature is blanked, and no family reads a feature that never varies.
+
+    `names` are source features, or None for all. An encoding is read if each of its columns is named.
+    """
+    features = job.features
+    known = [feature.name for feature in features]
+    for name in set(names or ()) - set(known):
         raise InputError(
             f"the plan names a feature {quoted(name)} that the table lacks{nearest_hint(name, known)}"
         )
-    return replace(rows, coded=np.where(np.isin(known, names), rows.coded, np.float32(np.nan)))
+    named = {feature.column for feature in features if names is None or feature.name in names}
+
+    def is_read(feature: Feature) -> bool:
+        if feature.is_encoded:
+            return named.issuperset(feature.columns) and (crossings or not _is_crossing(feature))
+        # Many categories count through their target mean. Indicators would add little, and take long.
+        is_spare = len(feature.categories or ()) > MANY_LEVELS
+        return (names is None or feature.name in names) and not is_spare
+
+    read = list(map(is_read, features))
+    return rows if all(read) else replace(rows, coded=np.where(read, rows.coded, np.float32(np.nan)))
+
+
+def has_crossings(features: Sequence[Feature]) -> bool:
+    return any(map(_is_crossing, features))
+
+
+def _is_crossing(feature: Feature) -> bool:
+    return feature.role in ("mean", "count") and " × " in feature.name

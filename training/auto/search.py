@@ -12,7 +12,7 @@ from glasswood.evaluate.metric_names import LOWER_IS_BETTER
 from training.auto.blending import Mix, choose_blend
 from training.auto.candidates import Candidate, candidates
 from training.auto.leaderboard import Show, Standing
-from training.auto.narrowing import telling_features
+from training.auto.narrowing import has_crossings, telling_features
 from training.auto.trials import GROWTH, Trial, first_trial, warm_up
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
@@ -55,7 +55,9 @@ class Search:
         self.mix: Mix[Trial] | None = None
         self.rows = self._valid
         """The validation rows of all the folds that `mix` was chosen on."""
-        self._candidates = candidates(len(self._train), job.n_classes, self._max_latency is not None)
+        self._candidates = candidates(
+            len(self._train), job.n_classes, self._max_latency is not None, has_crossings(job.features)
+        )
         warm_up(self._candidates, self._job, self._train)
         self.deadline = time.monotonic() + self._limit
 

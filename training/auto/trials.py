@@ -33,6 +33,8 @@ class Step(msgspec.Struct, forbid_unknown_fields=True):
     weight: float = 1.0
     settings: dict[str, Any] = {}
     features: tuple[str, ...] | None = None
+    crossings: bool = False
+    """Whether it reads the target means of several columns together."""
 
 
 class Learner:
@@ -40,7 +42,7 @@ class Learner:
 
     def __init__(self, step: Step, job: Job, device: str) -> None:
         task = "classification" if job.n_classes else "regression"
-        self._estimator, self._features = make_estimator(step.model, task, step.settings), step.features
+        self._estimator, self._step = make_estimator(step.model, task, step.settings), step
         if "device" in self._estimator.get_params():
             self._estimator.set_params(device=device)
 
@@ -51,8 +53,7 @@ class Learner:
     def fit(self, job: Job, rows: Rows, valid: Rows | None = None) -> Fit:
         """With `valid`, the settings that are still open are chosen on it."""
         estimator = self._estimator
-        if self._features is not None:
-            rows = with_only(self._features, job, rows)
+        rows = with_only(self._step.features, self._step.crossings, job, rows)
         fit = estimator._fit_settled(job, rows, {}) if valid is None else estimator._search(job, rows, valid)
         assert isinstance(fit, Fit)
         return fit
@@ -62,7 +63,7 @@ def warm_up(candidates: Sequence[Candidate], job: Job, rows: Rows) -> None:
     """Compile the forests' kernels, which would otherwise be charged to whichever candidate came first."""
     few = rows.sample(_WARM_UP_ROWS, job.seed)
     for candidate in candidates:
-        if candidate.model != "dtn-s":
+        if candidate.model not in ("dtn-s", "hist-gb"):
             size = {name: 1 for name in ("n_estimators", "n_forests") if name in candidate.settings}
             part = (
                 Learner(Step(candidate.model, settings=candidate.settings | size), job, "cpu")
@@ -98,7 +99,9 @@ class Trial:
     """For each fold's validation rows."""
 
     def step(self, weight: float = 1.0) -> Step:
-        return Step(self.candidate.model, weight, self.settings, self.candidate.features)
+        return Step(
+            self.candidate.model, weight, self.settings, self.candidate.features, self.candidate.crossings
+        )
 
     def seconds_for(self, n_rows: int) -> float:
         return self.seconds * (n_rows / self.n_rows) ** GROWTH
@@ -113,7 +116,9 @@ class Trial:
 def first_trial(
     candidate: Candidate, job: Job, train: Rows, valid: Rows, device: str, seconds: float
 ) -> Trial:
-    learner = Learner(Step(candidate.model, 1.0, candidate.settings, candidate.features), job, device)
+    learner = Learner(
+        Step(candidate.model, 1.0, candidate.settings, candidate.features, candidate.crossings), job, device
+    )
     start = time.monotonic()
     job = replace(job, deadline=start + seconds)
     fit = learner.fit(job, train, valid if candidate.searches else None)

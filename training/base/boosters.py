@@ -1,6 +1,6 @@
 """Runs LightGBM on coded rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,3 +58,11 @@ def boost(
         ):
             break
     return booster
+
+
+def split_nodes(booster: Any) -> Iterator[dict[str, Any]]:
+    nodes = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
+    for node in nodes:
+        if "left_child" in node:
+            nodes += node["left_child"], node["right_child"]
+            yield node

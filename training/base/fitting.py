@@ -65,7 +65,7 @@ class CodedEstimator(BaseEstimator, ABC):
 
     _limits: ClassVar[Mapping[str, Limit]] = {}
 
-    _crosses_columns: ClassVar[bool] = False
+    _crosses_columns = False
     """Whether it also learns target means of several columns together."""
 
     target_name_: str | None = None
@@ -136,6 +136,9 @@ class CodedEstimator(BaseEstimator, ABC):
         rows = self._encoded(self._usable(rows))
         self._keep(self._fit_settled(self._job(), self._weighted(rows), self.settings_), rows)
         return self
+
+    def compare_on(self, rows: Rows) -> None:
+        """One that has both a teacher and a student records their losses on these held-out rows."""
 
     def put_off_stop(self) -> bool:
         """Called from a signal's handler. True if it has a model to keep, and will finish with that."""

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from glasswood.cli.console import device_option, echo, echo_metrics, echo_table
+from glasswood.cli.console import device_option, echo
 from glasswood.cli.reading import echo_notes, reading_options
 from glasswood.errors import InputError
 from glasswood.evaluate.metric_names import AIMS
 from glasswood.store.versions import check_writable, list_versions, set_current
 from training.cli.cluster import spread_over
+from training.cli.outcome import echo_choice, echo_saved, echo_scores, echo_standings
 from training.cli.stopping import stopping
 from training.cli.table import echo_dataset, table_options
 from training.families import MODEL_NAMES, make_estimator, parse_settings
@@ -52,6 +53,17 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option(
     "--max-latency", type=float, metavar="MICROSECONDS", help="For auto: the most for a row, on one core."
 )
+@click.option(
+    "--distill",
+    type=click.Choice(["auto", "always", "never"]),
+    help="For auto: save one small DTN, the student, unless it is clearly worse.  [default: auto]",
+)
+@click.option(
+    "--tolerance",
+    type=float,
+    metavar="SHARE",
+    help="For auto: of the loss, what a student may cost.  [default: 0.01]",
+)
 @device_option
 @click.option(
     "--cluster", metavar="ADDRESS", help="For bagged-tao, gb-tao or fao: a Dask scheduler, or local."
@@ -63,7 +75,11 @@ def _metric(context: click.Context, option: click.Parameter, text: str | None) -
     help="Report scores on this file, not on rows of DATA. With auto, half of it does the choosing instead.",
 )
 @click.option("--metric", callback=_metric, metavar="NAME", help=f"What choices aim for: {', '.join(AIMS)}.")
-@click.option("--positive", metavar="LABEL", help="The positive class of two.  [default: the rarer]")
+@click.option(
+    "--positive",
+    metavar="LABEL",
+    help="The positive class of two.  [default: the current version's, else the rarer]",
+)
 @click.option(
     "--threshold",
     callback=_threshold,
@@ -82,6 +98,8 @@ def train(
     assignments: tuple[str, ...],
     time_limit: float | None,
     max_latency: float | None,
+    distill: str | None,
+    tolerance: float | None,
     device: str,
     cluster: str | None,
     seed: int,
@@ -100,17 +118,24 @@ def train(
     from training.assessment import fit_and_assess
     from training.columns.dataset import read_dataset
     from training.exporting import trained_of
-    from training.saving.export import save
+    from training.saving.export import earlier_positive, save
 
     if choices.group is not None and choices.time is not None:
         raise InputError("--group and --time cannot be combined: the latest rows would split the groups")
     check_writable(out)
     if report is not None:
         _check_report(report, out, [data] if valid is None else [data, valid])
-    limits = {"time_limit": time_limit, "max_latency": max_latency}
+    limits = {
+        "time_limit": time_limit,
+        "max_latency": max_latency,
+        "distill": distill,
+        "tolerance": tolerance,
+    }
     limits = {name: value for name, value in limits.items() if value is not None}
     if limits and model != "auto":
-        raise click.UsageError("--time-limit and --max-latency apply only to --model auto")
+        raise click.UsageError(
+            "--time-limit, --max-latency, --distill and --tolerance apply only to --model auto"
+        )
     settings = limits | parse_settings(assignments)
     until_the_end = click.get_current_context().with_resource
     until_the_end(stopping())
@@ -129,7 +154,7 @@ def train(
             valid=valid_rows,
             valid_chooses=model == "auto" and "plan" not in settings,
             metric=metric,
-            positive=positive,
+            positive=earlier_positive(out, dataset.classes) if positive is None else positive,
             threshold=threshold,
             seed=seed,
         )
@@ -147,10 +172,9 @@ def train(
     if promote:
         set_current(out, int(version.name))
     if model == "auto":
-        _echo_standings(estimator)
+        echo_standings(estimator)
     _echo_outcome(model, estimator, dataset, assessment)
-    state = "now current" if promote else f"not current until `glasswood promote {out} {version.name}`"
-    echo(f"Saved version {version.name} in {out}; it is {state}.")
+    echo_saved(version, promote)
     if report is not None:
         _write_report(report, version, dataset, assessment, valid)
 
@@ -175,14 +199,6 @@ def _write_report(
     echo(f"Wrote the report to {report}.")
 
 
-def _echo_standings(auto: Any) -> None:
-    from training.auto.leaderboard import headings
-
-    if auto.leaderboard_:
-        echo("Scores on validation rows, which also did the choosing:")
-        echo_table(headings(auto.leaderboard_), [standing.cells() for standing in auto.leaderboard_])
-
-
 def _echo_outcome(
     model: str, estimator: "TableEstimator", dataset: "Dataset", assessment: "Assessment"
 ) -> None:
@@ -190,11 +206,9 @@ def _echo_outcome(
         echo(note)
     parts = " + ".join(part.summary() for _, part in estimator.parts_)
     echo(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
+    if (distillation := getattr(estimator, "distillation_", None)) is not None:
+        echo_choice(distillation, estimator.get_params()["tolerance"])
     if assessment.positive is not None:
         label = dataset.classes[assessment.positive]
         echo(f"The positive class is {label!r}, from a probability of {assessment.threshold:.4g}.")
-    if (scores := assessment.scores) is None:
-        echo(f"{assessment.why_no_scores}, so there are no scores.")
-    else:
-        echo(f"Held-out scores ({scores.method}, {scores.rows:,} rows):")
-        echo_metrics(scores.metrics)
+    echo_scores(assessment)

@@ -9,6 +9,7 @@ LONGEST_CATEGORY = 1000
 
 _SAMPLE = 2000
 _FEWEST_ROWS, _MANY_NAMES, _MANY_SENTENCES = 10, 32, 128
+_WORD = re.compile(r"(?<!\S)[^\s\w]*[^\W\d_]")  # one that starts with a letter: `SKU 12` is a code
 # Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no spaces between words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
@@ -29,4 +30,4 @@ def are_phrases(counts: Counter[str]) -> bool:
 
 def _mean_words(counts: Counter[str]) -> float:
     names = list(islice(counts, 0, None, len(counts) // _SAMPLE + 1))
-    return sum(max(len(name.split()), len(_UNSPACED.findall(name)) / 3) for name in names) / len(names)
+    return sum(max(len(_WORD.findall(name)), len(_UNSPACED.findall(name)) / 3) for name in names) / len(names)

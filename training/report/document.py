@@ -46,7 +46,12 @@ def render(model: Model, evidence: Evidence) -> str:
             confusion=confusion(manifest, evidence),
             charts=charts(manifest, evidence),
             importance=importance(model, evidence.rows),
-            tree=branches(model.stored.blend, model.stored.features, class_texts(model.stored)),
+            tree=branches(
+                model.stored.blend,
+                model.stored.features,
+                class_texts(model.stored),
+                model.stored.head.calibrator,
+            ),
             maps=maps(model, evidence.rows),
             settings=settings(manifest),
             today=datetime.now(UTC).date(),

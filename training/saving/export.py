@@ -18,7 +18,7 @@ from glasswood.predict.classes import find_class
 from glasswood.predict.model import Model
 from glasswood.store.manifest import HeldOut, Manifest, PartEntry, Provenance
 from glasswood.store.stored import StoredModel, model_files, parse_manifest, parse_model
-from glasswood.store.versions import MANIFEST_FILE, add_version
+from glasswood.store.versions import MANIFEST_FILE, add_version, locate
 from training.rows import Rows
 from training.saving.profiles import profile_nodes
 from training.saving.trained import Trained
@@ -41,6 +41,15 @@ def save(
     saved = parse_model(parse_manifest(files[MANIFEST_FILE]), files)
     _check_agreement(trained, Model(saved, folder.name, 0, device="cpu"))
     return folder / str(add_version(folder, files))
+
+
+def earlier_positive(folder: Path, classes: tuple[Label, ...]) -> Label | None:
+    """That of the current version, if it has these classes: callers' thresholds are of that class."""
+    try:
+        earlier = parse_manifest((locate(folder) / MANIFEST_FILE).read_bytes())
+    except (ModelError, OSError):
+        return None
+    return earlier.positive_label if set(earlier.classes) == set(classes) else None
 
 
 def decision_rule(

@@ -4,7 +4,8 @@ import pytest
 import shap
 
 import glasswood
-from glasswood.columns.kinds import NumberColumn, features_of
+from glasswood.columns.encoder import Encoder
+from glasswood.columns.kinds import NumberColumn
 from glasswood.explain.contributions import Explainer, runs_per_row
 from glasswood.explain.references import synthetic_rows
 from tests.support.families import FAMILIES, saved_family
@@ -90,8 +91,8 @@ def test_walks_are_exact_for_pairwise_interactions_and_cost_what_is_said():
 
     x = rng.normal(size=(3, 12))
     ends = answer(x)[:, 0]
-    features = features_of([NumberColumn(str(n)) for n in range(12)])
-    explainer = Explainer(features, range(12), np.zeros((1, 12)), effort=2, width=1)
+    encoder = Encoder([NumberColumn(str(n)) for n in range(12)], ())
+    explainer = Explainer(encoder, range(12), np.zeros((1, 12)), effort=2, width=1)
     runs.clear()
     _, values = explainer.explain(answer, x, np.zeros(3, int), ends)
     np.testing.assert_allclose(values[:, 0], x * (x @ (coupling + coupling.T)) / 2)

@@ -129,7 +129,7 @@ def test_notes_that_a_later_release_adds_are_skipped(version):
         ("0.1.weights", lambda a: a * np.nan, "not finite"),
         ("0.1.weights", lambda a: a[..., 1:], "should be float32"),
         ("0.1.weights", lambda a: a * np.float32(1e20), "beyond what float32"),
-        ("0.1.targets", lambda a: a + 1000, "bad index"),
+        ("0.1.targets", lambda a: a + 100_000, "bad index"),
         ("0.1.bias", lambda a: a.astype(object), "not a readable"),
     ],
 )

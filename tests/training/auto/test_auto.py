@@ -25,6 +25,12 @@ STUMP = Candidate("stump", "tao", {"depth": 1, "mode": "conservative"}, 0.2)
 FOREST = Candidate("forest", "bagged-tao", {"depth": 4, "n_estimators": 8}, 0.2)
 
 
+@pytest.fixture(autouse=True)
+def no_student(monkeypatch):
+    """These tests are of the search for a teacher."""
+    monkeypatch.setattr("training.auto.estimator.shapes", lambda n_classes: [])
+
+
 @pytest.fixture
 def two_candidates(monkeypatch):
     monkeypatch.setattr(search, "candidates", lambda *sizes: [STUMP, FOREST])
@@ -172,7 +178,7 @@ def test_the_latency_bound_rules_out_the_slow(two_candidates, monkeypatch):
 def test_an_interrupted_retraining_is_saved_but_not_made_current(two_candidates, monkeypatch, tmp_path):
     command = ["train", PENGUINS_CSV, "--target", "species", "--out", tmp_path / "m"]
     run_glasswood(*command, "--model", "cart")
-    monkeypatch.setattr("training.auto.estimator.refits", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr("training.auto.teacher.refits", Mock(side_effect=KeyboardInterrupt))
     assert "not current" in run_glasswood(*command).out
     assert glasswood.load(tmp_path / "m").version == 1 and glasswood.load(tmp_path / "m/2").version == 2
     with pytest.warns(UserWarning, match="Interrupted"):
@@ -207,7 +213,7 @@ def test_a_signal_after_the_search_loses_nothing_unless_repeated(
 
 def test_a_refit_that_breaks_the_latency_bound_is_not_kept(two_candidates, monkeypatch):
     monkeypatch.setattr("training.auto.trials.microseconds_per_row", lambda *_: 1.0)
-    monkeypatch.setattr("training.auto.estimator.microseconds_per_row", lambda *_: 6.0)
+    monkeypatch.setattr("training.auto.teacher.microseconds_per_row", lambda *_: 6.0)
     with pytest.warns(UserWarning, match="too slow"):
         auto = AutoClassifier(max_latency=5, random_state=0).fit(*penguins())
     assert auto.parts_[0][1] is auto._winners[0].fit.part

@@ -26,7 +26,7 @@ def kept(dataset):
     return [column.name for column in dataset.columns]
 
 
-def test_ids_free_text_and_constants_are_dropped_with_a_reason():
+def test_ids_and_constants_are_dropped_with_a_reason():
     rng = np.random.default_rng(1)
     frame = table(
         code=[f"C-{n}" for n in range(ROWS)],
@@ -40,12 +40,11 @@ def test_ids_free_text_and_constants_are_dropped_with_a_reason():
         paid=rng.choice(["x", None], ROWS),
     )
     dataset = read(frame, index=True)
-    assert kept(dataset) == ["size", "salary", "paid"]
+    assert kept(dataset) == ["size", "remark", "salary", "paid"]
     reasons = {line.column: line.values.split(" (")[0] for line in dataset.summary if line.kind == "dropped"}
     assert reasons == {
         **dict.fromkeys(["code", "serial", "OrderID", "card"], "an id"),
         "row_name": "row names",
-        "remark": "free text",
         "site": "constant",
         "nothing": "empty",
     }
@@ -114,11 +113,11 @@ def test_a_column_that_gives_the_target_away_draws_a_warning():
 
 
 def test_the_summary_gives_long_numbers_in_full_and_marks_what_it_cuts():
-    towns = ["Llanfairpwllgwyngyllgogerych"] * 180 + [f"t{n}" for n in range(20)]
+    towns = ["Llanfairpwllgwyngyllgogerych"] * 184 + [f"t{n}" for n in range(16)]
     dataset = read(table(price=[19302, 1184622.4] * 100, town=towns))
     assert [line.values for line in dataset.summary[2:]] == [
         "19302 to 1184622",
-        "21: Llanfairpwllgwyngyl…, t0, t1, … (the rarest 20 count as one)",
+        "17: Llanfairpwllgwyngyl…, t0, t1, … (the rarest 16 count as one)",
     ]
 
 

@@ -6,7 +6,7 @@ import pytest
 from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import RARE, BooleanColumn, CategoryColumn, DateColumn, NumberColumn
 from glasswood.errors import InputError
-from training.columns.infer import MOST_CATEGORIES, MOST_RARE, infer_columns
+from training.columns.infer import MOST_CATEGORIES, infer_columns
 
 
 def inferred(cells):
@@ -59,11 +59,15 @@ def test_a_word_among_a_few_grades_draws_a_warning():
         assert isinstance(infer_columns({"a": ["1", "2"] * 50 + ["none"]})[0], CategoryColumn)
 
 
-def test_a_postcode_is_pooled_and_bounded():
-    cells = [f"p{n}" for n in range(300)] * 6 + [f"q{n}" for n in range(MOST_RARE + 5)]
+def test_a_postcode_is_pooled_and_bounded(monkeypatch):
+    monkeypatch.setattr("training.columns.infer.MOST_RARE", 1000)
+    cells = [f"p{n}" for n in range(300)] * 6 + [f"q{n}" for n in range(1005)]
     column = inferred(cells)
-    assert (len(column.categories), len(column.rare)) == (MOST_CATEGORIES, MOST_RARE)
-    assert Coder([column], ()).code([["q0"]]).features[0, 0] == RARE
+    assert (len(column.categories), len(column.rare)) == (MOST_CATEGORIES, 1000)
+    assert Coder([column], ()).code([["q0"]]).features[0].tolist() == [
+        RARE,
+        MOST_CATEGORIES + column.rare.index("q0"),
+    ]
 
 
 def test_a_slip_of_case_joins_its_category_but_two_common_spellings_do_not():

@@ -126,7 +126,7 @@ def test_the_planted_column_is_the_most_important_and_the_tree_has_every_rule(tm
     assert next(iter(importance)) == "tenure"
     assert importance["contract"] > importance["noise"] == 0
     stored = glasswood.load(tmp_path / "model", device="cpu").stored
-    lines = rules(stored.blend, stored.features, class_texts(stored))
+    lines = rules(stored.blend, stored.features, class_texts(stored), stored.head.calibrator)
     assert len(lines) >= 6
     assert all(piece.strip() in report.text["tree"] for line in lines for piece in line.split("→"))
     assert f"{(frame.tenure > 30).mean():.0%} of rows" in report.text["tree"]
