@@ -17,7 +17,6 @@ from training import export
 from training.families import make_estimator
 
 TABLES = ("california-housing", "bike-sharing", "ames", "heloc", "credit-default")
-PASSES = (0, 1, 3)
 MOST_ROWS = 5000
 
 
@@ -50,7 +49,9 @@ def change(losses: np.ndarray, before: np.ndarray, power: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds field/")
-    data = parser.parse_args().data / "field"
+    parser.add_argument("--passes", type=int, nargs="+", default=[1], help="to compare with none")
+    given = parser.parse_args()
+    data, counts = given.data / "field", [0, *given.passes]
     warnings.simplefilter("ignore", UserWarning)  # notes on the tables' columns
     print("| table | passes | test loss | change, % | CPU seconds | µs a row |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
@@ -58,8 +59,8 @@ def main() -> None:
         split = load_split(data, table, most_rows=MOST_ROWS)
         power = 0.5 if split.is_regression else 1.0
         with threadpool_limits(1):
-            results = [cached("refinement", f"{table}-{n}", partial(measure, split, n)) for n in PASSES]
-        for passes, result in zip(PASSES, results, strict=True):
+            results = [cached("refinement", f"{table}-{n}", partial(measure, split, n)) for n in counts]
+        for passes, result in zip(counts, results, strict=True):
             losses = np.array(result["losses"])
             moved = change(losses, np.array(results[0]["losses"]), power) if passes else ""
             costs = f"{result['seconds']:.1f} | {result['microseconds']:.0f}"
