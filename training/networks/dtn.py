@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from training.base.estimator import TableRegressor
+from training.base.job import Job
 from training.base.limits import Limit, one_of, optional, whole
 from training.networks.estimator import NetworkClassifier, NetworkEstimator
 from training.networks.leaves import ShareLeaves, ValueLeaves
 from training.networks.module import Networks
 from training.networks.presets import LARGE_TABLE, default_training, paper_training
 from training.networks.start import dtn_start, share_leaves_start, value_leaves_start
+from training.rows import Rows
 
 _SHAPE = ("members", "width", "depth", "edges", "window", "normalisation", "start")
 _NODES_PER_CLASS = 2
@@ -54,19 +56,15 @@ class _DTN(NetworkEstimator):
         chosen = {"depth": depth, "members": members, "start": "even"}
         return shape | chosen | default_training(n_rows, n_terms, n_edges)
 
-    def _start(
-        self,
-        rng: np.random.Generator,
-        owners: np.ndarray,
-        n_classes: int,
-        targets: np.ndarray,
-        values: Mapping[str, Any],
-    ) -> Networks:
+    def _start(self, job: Job, owners: np.ndarray, train: Rows, values: Mapping[str, Any]) -> Networks:
+        rng, n_classes = np.random.default_rng(job.seed), job.n_classes
         shape = {name: values[name] for name in _SHAPE}
         if not self._has_constant_leaves:
             return Networks(dtn_start(rng, len(owners), n_classes, **shape))
         width, layers = shape["width"], dtn_start(rng, len(owners), 0, **shape)
-        start = share_leaves_start(width, n_classes) if n_classes else value_leaves_start(width, targets)
+        start = (
+            share_leaves_start(width, n_classes) if n_classes else value_leaves_start(width, train.targets)
+        )
         start = np.tile(start, (shape["members"], 1, 1))
         return Networks(layers, ShareLeaves(start) if n_classes else ValueLeaves(start))
 

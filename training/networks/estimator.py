@@ -72,14 +72,7 @@ class NetworkEstimator(TableEstimator):
         """A value for every parameter that may be None."""
 
     @abstractmethod
-    def _start(
-        self,
-        rng: np.random.Generator,
-        owners: np.ndarray,
-        n_classes: int,
-        targets: np.ndarray,
-        values: Mapping[str, Any],
-    ) -> Networks:
+    def _start(self, job: Job, owners: np.ndarray, train: Rows, values: Mapping[str, Any]) -> Networks:
         """The untrained networks. `owners` is each term's source column."""
 
     def _values(self, n_rows: int = 1, n_terms: int = 1, n_classes: int = 2) -> dict[str, Any]:
@@ -119,8 +112,7 @@ class NetworkEstimator(TableEstimator):
         owners = np.array([job.features[term.feature].column for term in terms])
         center, scale = _center_and_scale(train)
         train = _standardised(train, center, scale)
-        rng = np.random.default_rng(job.seed)
-        networks = self._start(rng, owners, job.n_classes, train.targets, values).to(device)
+        networks = self._start(job, owners, train, values).to(device)
 
         descent = Descent(min(values["batch_size"], len(train)), values["l1"], values["noise"])
         feed = Feed(terms, job.features, train.coded, STEPS_AT_ONCE * descent.batch_size, device)

@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from training.base.job import Job
 from training.base.limits import Limit, number, whole
 from training.networks.estimator import NetworkClassifier
 from training.networks.module import Networks
 from training.networks.presets import default_training, paper_training
 from training.networks.start import soft_tree_start
+from training.rows import Rows
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,13 +40,7 @@ class SoftTreeClassifier(NetworkClassifier):
         n_edges = (self.members or 1) * 2 ** (self.depth + 1) * max(self.hidden_units // 2, 1)
         return default_training(n_rows, n_terms, n_edges) | {"members": 1, "learning_rate": 0.03}
 
-    def _start(
-        self,
-        rng: np.random.Generator,
-        owners: np.ndarray,
-        n_classes: int,
-        targets: np.ndarray,
-        values: Mapping[str, Any],
-    ) -> Networks:
+    def _start(self, job: Job, owners: np.ndarray, train: Rows, values: Mapping[str, Any]) -> Networks:
         names = ("members", "depth", "hidden_units", "column_fraction")
-        return Networks(soft_tree_start(rng, owners, n_classes, **{name: values[name] for name in names}))
+        shape = {name: values[name] for name in names}
+        return Networks(soft_tree_start(np.random.default_rng(job.seed), owners, job.n_classes, **shape))

@@ -97,7 +97,8 @@ class _HistogramBoosted(SearchingEstimator):
             return job.out_of_time or len(curves["training"]) - kept_rounds() > _PATIENCE / self.learning_rate
 
         parameters = self._parameters(job, len(train)) | {"num_iterations": most_rounds}
-        booster = boost(parameters, job.features, prepared(train), valid and prepared(valid), should_stop)
+        judged = None if valid is None else prepared(valid)
+        booster = boost(parameters, job.features, prepared(train), judged, should_stop)
         cut_short, rounds = job.out_of_time, max(kept_rounds(), 1)
         base = np.full(job.n_classes or 1, center)
         forest = convert(booster.dump_model(rounds), job.features, fills, base, scale)
