@@ -17,11 +17,12 @@ from matplotlib.ticker import MaxNLocator
 
 from benchmarks.tables import Split, cached, load_split
 from training.base.kernel import padded
+from training.threads import one_blas_thread
 from training.trees.engine.tao import TreeSettings
 from training.trees.ensembles.additive import additive_loss, summed_scores
 from training.trees.ensembles.boosting import boosting
 from training.trees.ensembles.fao import fao_passes
-from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData, one_blas_thread
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 
 PLOTS = Path(__file__).parents[1] / "docs" / "benchmarks"
 FAO_COLOUR, OTHER_COLOUR = "#0b6e99", "#c4622d"

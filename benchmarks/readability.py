@@ -29,8 +29,16 @@ def readability(model: glasswood.Model, folder: Path, split: Split) -> dict[str,
     if facts["saved"] != "student":
         return facts
     (network,), features = model.stored.blend.parts, model.stored.features
-    # Each later layer should bring the estimate nearer to the answer.
-    explained = 1 - np.square(estimates - answer[:, None]).mean(axis=0) / answer.var()
+    # Each later layer should bring the estimate nearer to the answer. Many classes are taken together.
+    if len(model.classes) > 2:
+        by_class = [
+            model.predict(split.test, explain=["layers"], explained_class=label).layers
+            for label in model.classes
+        ]
+        estimates = np.concatenate([layers.estimate for layers in by_class if layers is not None])
+        answer = estimates[:, -1].astype(float)
+    variance = result.answer.var(axis=0, dtype=float).mean()
+    explained = 1 - np.square(estimates - answer[:, None]).mean(axis=0) / variance
     return facts | {
         "layers": network.n_layers,
         "most nodes": max(model.stored.blend.layer_sizes),

@@ -76,10 +76,10 @@ def fit_and_assess(
     # Rows of the table are answered before the model learns from them, and another file's after.
     answers = _answers(estimator, judged) if valid is None and len(judged) else None
     if estimator.validation_ is not None or len(first) != len(rows):
-        assessed = dict(vars(estimator))
+        assessed = estimator.snapshot()
         estimator.refit(rows)
         if answers is not None and _falls_back(estimator.answer_rows(judged), answers, judged, place, cut):
-            vars(estimator).update(assessed, interrupted_=estimator.interrupted_)
+            estimator.restore(assessed)
             estimator.notes_ = [
                 *estimator.notes_,
                 "Refitted on all rows, the model did not keep these scores at this threshold, so the saved "

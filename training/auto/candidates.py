@@ -7,6 +7,7 @@ from typing import Any
 from glasswood.model.part import Part
 
 _SEARCH_ROWS = 1000  # with fewer, validation rows are too few to choose settings on
+_MANY_ROWS = 8000
 _MOST_BOOSTED_CLASSES = 10
 _SIZE_SETTINGS = {
     "dtn-s": "epochs",
@@ -91,7 +92,9 @@ def candidates(
             Candidate("shallow trees with linear leaves", "bagged-tao", shallow, 0.03),
             Candidate("oblique FAO forest", "fao", fao, 0.15, searches),
         ]
-    found[1:1] = _histogram_boosting(n_rows, n_classes, has_crossings)
+    if histogram := _histogram_boosting(n_rows, n_classes, has_crossings):
+        # With many rows it takes the place of the boosted threshold trees, which could not finish.
+        found[1 : 1 + (n_rows >= _MANY_ROWS)] = histogram
     if not latency_bound:
         return found
     small = [
@@ -111,15 +114,20 @@ def _histogram_boosting(n_rows: int, n_classes: int, has_crossings: bool) -> lis
     deep = {"max_categories": 1, "learning_rate": 0.06}
     shallow = deep | {"depth": 4, "max_features": 0.3, "subsample": 0.7, "min_samples_leaf": 10}
     found = [
-        Candidate("histogram boosting", "hist-gb", deep, 0.08, True),
-        Candidate("shallow histogram boosting", "hist-gb", shallow, 0.06, True),
+        Candidate("histogram boosting", "hist-gb", deep, 0.12, True),
+        Candidate("shallow histogram boosting", "hist-gb", shallow, 0.12, True),
     ]
     if has_crossings:
         random = deep | {"random_thresholds": True, "max_features": 0.3}
         found += [
-            Candidate("histogram boosting with crossed columns", "hist-gb", deep, 0.1, True, crossings=True),
+            Candidate("histogram boosting with crossed columns", "hist-gb", deep, 0.12, True, crossings=True),
             Candidate(
-                "random-threshold boosting with crossed columns", "hist-gb", random, 0.1, True, crossings=True
+                "random-threshold boosting with crossed columns",
+                "hist-gb",
+                random,
+                0.12,
+                True,
+                crossings=True,
             ),
         ]
     return found

@@ -56,7 +56,7 @@ class _Auto(TeacherSearch):
         self.distillation_: Distillation | None = None
         self._course: Course | None = None
         self._split: tuple[Rows, Rows] | None = None
-        self._saves_student = False
+        self._saves_student, self._n_given_rows = False, len(rows)
         if self._shapes():
             warm_up()
         super().fit_coded(columns, missing, rows, refit=False, **options)
@@ -68,7 +68,7 @@ class _Auto(TeacherSearch):
         return self.refit(rows) if refit and self.validation_ is not None else self
 
     def refit(self, rows: Rows) -> Self:
-        student = dict(vars(self)) if self._saves_student else None
+        student = self.snapshot() if self._saves_student else None
         if student is not None:
             self.parts_, self.calibrator_ = self._teacher
             self.settings_ = {"plan": self.settings_["plan"][:-1]}
@@ -82,7 +82,7 @@ class _Auto(TeacherSearch):
             self.interrupted_ = True
             self.notes_.append("Interrupted: this student has not learned from the validation rows.")
         if student is not None and self.interrupted_:
-            vars(self).update(student, interrupted_=True)
+            self.restore(student)
         return self
 
     def compare_on(self, rows: Rows) -> None:
@@ -95,7 +95,7 @@ class _Auto(TeacherSearch):
         if self.distill == "never" or planned:
             return [] if self.distill == "never" else planned
         wanted = self.distill == "always" or (self.plan is None and self._n_classes <= _MOST_CLASSES_UNASKED)
-        return shapes(self._n_classes) if wanted else []
+        return shapes(self._n_classes, self._n_given_rows) if wanted else []
 
     def _reserved_share(self) -> float:
         if self.distillation_ is not None:
@@ -186,9 +186,12 @@ class _Auto(TeacherSearch):
     def _compare(self, rows: Rows, coded: np.ndarray) -> None:
         assert self._course is not None
         student = part_answers(self._course.network, self.encoder_.features, coded)
-        losses = (mean_loss(each, rows) for each in (self._as_teacher()(coded, coded[:0]), student))
+        teacher, saved = self._as_teacher()(coded, coded[:0]), self._saves_student
         self.distillation_ = Distillation(
-            "student" if self._saves_student else "teacher", *losses, metric_of(student)
+            "student" if saved else "teacher",
+            mean_loss(teacher, rows),
+            mean_loss(student, rows),
+            metric_of(student),
         )
 
 

@@ -1,9 +1,11 @@
 """Fits the winners of a search to all the rows, in the time that is left."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
+from training.auto.parallel import ON_ONE_CORE, in_turns, side_by_side
 from training.auto.trials import GROWTH, Learner, Trial
 from training.base.job import Fit, Job
 from training.rows import Rows
@@ -16,7 +18,7 @@ _NETWORK_ROWS = 10  # a network fits its schedule to the time instead, so more r
 
 def using_spare_time(winners: Sequence[Trial], n_rows: int, seconds: float) -> list[Trial]:
     """Those that the search had to cut short are made larger, if their refits leave time over."""
-    spare = seconds - sum(trial.seconds_for(n_rows) for trial in winners)
+    spare = seconds - refit_seconds(winners, n_rows)
     wanting = sum(trial.seconds_for(n_rows) for trial in winners if trial.fit.cut_short)
     if spare <= 0 or not wanting:
         return list(winners)
@@ -29,15 +31,17 @@ def using_spare_time(winners: Sequence[Trial], n_rows: int, seconds: float) -> l
     ]
 
 
+def refit_seconds(winners: Sequence[Trial], n_rows: int) -> float:
+    return sum(_seconds(group, n_rows) for group in _groups(winners))
+
+
 def refits(
     winners: Sequence[Trial], job: Job, rows: Rows, device: str, note: Callable[[str], None]
-) -> Iterator[tuple[Learner, Fit]]:
+) -> list[tuple[Learner, Fit]]:
     """Each gets its share of the time to `job.deadline`, and as many rows as it can learn from in that."""
     assert job.deadline is not None
-    for place, trial in enumerate(winners):
-        now = time.monotonic()
-        share = trial.seconds / sum(later.seconds for later in winners[place:])
-        seconds = share * max(job.deadline - now, trial.seconds / 2)
+
+    def refit(seconds: float, trial: Trial, job: Job) -> tuple[Learner, Fit]:
         most = round(trial.n_rows * max((seconds / trial.seconds) ** (1 / GROWTH), _LEAST_ROWS))
         most *= _NETWORK_ROWS if trial.fit.part.spreads else 1
         if most < len(rows):
@@ -47,7 +51,8 @@ def refits(
             )
         learner = Learner(trial.step(), job, device)
         fit = learner.fit(
-            replace(job, deadline=now + seconds), rows.sample_keeping_rare_classes(most, job.seed)
+            replace(job, deadline=time.monotonic() + seconds),
+            rows.sample_keeping_rare_classes(most, job.seed),
         )
         members, measured = len(fit.part.member_weights), len(trial.fit.part.member_weights)
         if members < _NEARLY_ALL * measured:
@@ -56,4 +61,22 @@ def refits(
                 "scores are for; give a longer time limit."
             )
         settings = trial.candidate.sized_as(fit.part, trial.settings | fit.settings)
-        yield learner, replace(fit, settings=settings)
+        return learner, replace(fit, settings=settings)
+
+    groups, fitted = _groups(winners), {}
+    needs = [_seconds(group, len(rows)) for group in groups]
+    for place, group in enumerate(groups):
+        left = max(job.deadline - time.monotonic(), max(trial.seconds for trial in group) / 2)
+        seconds = left * needs[place] / sum(needs[place:]) / in_turns(len(group))
+        fitted |= dict(zip(group, side_by_side(partial(refit, seconds), group, job), strict=True))
+    return [fitted[trial] for trial in winners]
+
+
+def _groups(winners: Sequence[Trial]) -> list[list[Trial]]:
+    """The fits that run together."""
+    together = [trial for trial in winners if trial.candidate.model == ON_ONE_CORE]
+    return [together] * bool(together) + [[trial] for trial in winners if trial not in together]
+
+
+def _seconds(group: list[Trial], n_rows: int) -> float:
+    return in_turns(len(group)) * max(trial.seconds_for(n_rows) for trial in group)

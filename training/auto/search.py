@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,13 @@ from training.auto.blending import Mix, choose_blend
 from training.auto.candidates import Candidate, candidates
 from training.auto.leaderboard import Show, Standing
 from training.auto.narrowing import has_crossings, telling_features
+from training.auto.parallel import ON_ONE_CORE, in_turns, side_by_side
+from training.auto.refit import refit_seconds
 from training.auto.trials import GROWTH, Trial, first_trial, warm_up
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
 from training.rows import Rows, fold_numbers, joined
+from training.threads import one_blas_thread
 
 _FOLDS = 5
 _ENOUGH_ROWS_FOR_CLASSES = 1500
@@ -61,13 +65,15 @@ class Search:
         warm_up(self._candidates, self._job, self._train)
         self.deadline = time.monotonic() + self._limit
 
+    @one_blas_thread
     def run(self, show: Show) -> None:
         """`mix` is usable whenever this is interrupted, once the first candidate is in."""
         job, features = self._job, None
-        for candidate in self._candidates:
-            trial = self._try(candidate if features is None else candidate.narrowed(features), show)
-            if trial is not None and candidate.narrows:
-                features = self._better_features(trial, show)
+        for _, group in groupby(self._candidates, lambda each: each.model == ON_ONE_CORE or each):
+            for trial in self._try(
+                [each if features is None else each.narrowed(features) for each in group], show
+            ):
+                features = self._better_features(trial, show) if trial.candidate.narrows else features
         if self.mix is None:
             fastest = min(self.trials, key=lambda trial: trial.microseconds)
             raise InputError(
@@ -106,25 +112,30 @@ class Search:
             standings.append(Standing(trial.candidate.name, metric, score, size, trial.microseconds, weight))
         return sorted(standings, key=lambda line: line.score, reverse=metric not in LOWER_IS_BETTER)
 
-    def _try(self, candidate: Candidate, show: Show) -> Trial | None:
-        """None if too little time is left for it, or if it fails where another has not."""
+    def _try(self, together: list[Candidate], show: Show) -> list[Trial]:
+        """Without those that too little time is left for, or that fail where another has not."""
         growth = (self._final_rows / len(self._train)) ** GROWTH
-        seconds = min(candidate.share * self._limit, self._spare_seconds() / (1 + growth))
-        if self.trials and seconds < max(_LEAST_SECONDS, 0.2 * candidate.share * self._limit):
-            return None
-        show(self.standings(), f"fitting: {candidate.name}")
-        try:
-            trial = first_trial(candidate, self._job, self._train, self._valid, self._device, seconds)
-        except (InputError, MemoryError) as error:
-            if self.mix is None:
-                raise
-            self.notes.append(f"Left out the {candidate.name}: {str(error) or 'not enough memory'}.")
-            return None
-        self.trials.append(trial)
-        if self._is_quick_enough([trial]):
-            self._contenders.append(trial)
+        wanted = max(candidate.share for candidate in together) * self._limit
+        seconds = min(wanted, self._spare_seconds() / (1 + growth) / in_turns(len(together)))
+        if self.trials and seconds < max(_LEAST_SECONDS, 0.2 * wanted):
+            return []
+        show(self.standings(), f"fitting: {together[0].name}")
+
+        def attempt(candidate: Candidate, job: Job) -> Trial | None:
+            try:
+                return first_trial(candidate, job, self._train, self._valid, self._device, seconds)
+            except (InputError, MemoryError) as error:
+                if self.mix is None:
+                    raise
+                self.notes.append(f"Left out the {candidate.name}: {str(error) or 'not enough memory'}.")
+                return None
+
+        trials = list(filter(None, side_by_side(attempt, together, self._job)))
+        self.trials += trials
+        if quick := [trial for trial in trials if self._is_quick_enough([trial])]:
+            self._contenders += quick
             self._choose()
-        return trial
+        return trials
 
     def _better_features(self, trial: Trial, show: Show) -> tuple[str, ...] | None:
         """The few features that matter to this trial, if it does clearly better with no others."""
@@ -132,10 +143,10 @@ class Search:
         features = telling_features(trial.fit.part, job, self._valid)
         if features is None:
             return None
-        narrow = self._try(replace(trial.candidate.narrowed(features), share=_NARROWING_SHARE), show)
-        if narrow is None:
+        narrow = self._try([replace(trial.candidate.narrowed(features), share=_NARROWING_SHARE)], show)
+        if not narrow:
             return None
-        before, after = (loss_pieces(each.answers[0], self._valid) for each in (trial, narrow))
+        before, after = (loss_pieces(each.answers[0], self._valid) for each in (trial, *narrow))
         return features if clearly_worse(before, after, _NARROWING_GAIN) else None
 
     def _further_folds(self) -> Iterator[tuple[Rows, Rows]]:
@@ -178,5 +189,5 @@ class Search:
     def _spare_seconds(self, everyone: bool = False) -> float:
         """What is left once the refit of the present winners, or of all contenders, is set aside."""
         refitted = self._contenders if everyone or self.mix is None else self.mix.weights
-        reserved = sum(trial.seconds_for(self._final_rows) for trial in refitted)
+        reserved = refit_seconds(list(refitted), self._final_rows)
         return self.deadline - time.monotonic() - reserved

@@ -122,7 +122,7 @@ class TeacherSearch(TableEstimator):
         return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, curves, folds)
 
     def refit(self, rows: Rows) -> Self:
-        searched = dict(vars(self)) if self._winners else None
+        searched = self.snapshot() if self._winners else None
         try:
             with self._interruptible():
                 if not self.interrupted_ and super().refit(rows)._is_quick_enough():
@@ -132,7 +132,7 @@ class TeacherSearch(TableEstimator):
                 raise
             self.interrupted_ = True
         assert searched is not None
-        vars(self).update(searched, interrupted_=self.interrupted_)
+        self.restore(searched)
         self.n_rows_ = self._winners[0].n_rows
         why = "Interrupted" if self.interrupted_ else "Refitting on all rows made it too slow"
         self.notes_.append(
@@ -158,7 +158,7 @@ class TeacherSearch(TableEstimator):
         plan = settings.get("plan", self.plan)
         plan = [self._unsearched_step()] if plan is None else read_plan(plan)[0]
         if self._winners:
-            fitted = list(self._refit_winners(job, rows))
+            fitted = self._refit_winners(job, rows)
             plan = [
                 msgspec.structs.replace(step, settings=fit.settings)
                 for step, (_, fit) in zip(plan, fitted, strict=True)
@@ -174,7 +174,7 @@ class TeacherSearch(TableEstimator):
     def _unsearched_step(self) -> Step:
         return Step("tao" if self.max_latency else "dtn-s" if self._n_classes else "bagged-tao")
 
-    def _refit_winners(self, job: Job, rows: Rows) -> Iterator[tuple[Learner, Fit]]:
+    def _refit_winners(self, job: Job, rows: Rows) -> list[tuple[Learner, Fit]]:
         assert self._end is not None
         winners, planned_end = self._winners, self._end - self._reserved_share() * self.time_limit
         if self.max_latency is None:  # a larger model is a slower one

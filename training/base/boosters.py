@@ -4,13 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_info
 
-from glasswood.backends.onnx.cpu import usable_cores
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.errors import InputError
-
-_CELLS_PER_THREAD = 100_000
 
 
 def booster_matrix(features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
@@ -38,9 +34,8 @@ def boost(
     except OSError as error:
         raise InputError(f"LightGBM needs the OpenMP runtime, libgomp1 or libomp ({error})") from None
 
-    allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"]
-    threads = min(usable_cores(), train[0].size // _CELLS_PER_THREAD + 1, *allowed)
-    fixed = {"verbose": -1, "deterministic": True, "force_col_wise": True, "num_threads": threads}
+    # OpenMP's threads spin while they wait, so two are many times slower than one if a core is busy.
+    fixed = {"verbose": -1, "deterministic": True, "force_col_wise": True, "num_threads": 1}
     categories = [place for place, feature in enumerate(features) if feature.categories is not None]
     parameters = parameters | fixed
 

@@ -137,6 +137,14 @@ class CodedEstimator(BaseEstimator, ABC):
         self._keep(self._fit_settled(self._job(), self._weighted(rows), self.settings_), rows)
         return self
 
+    def snapshot(self) -> dict[str, Any]:
+        """What `restore` needs to undo a refit, which replaces attributes and changes none in place."""
+        return {name: value for name, value in vars(self).items() if name != "interrupted_"}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        for name, value in snapshot.items():
+            setattr(self, name, value)
+
     def compare_on(self, rows: Rows) -> None:
         """One that has both a teacher and a student records their losses on these held-out rows."""
 

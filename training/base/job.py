@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,13 @@ class Job:
     deadline: float | None = None
     """On `time.monotonic`'s clock. Past it, a family returns the best that it has as soon as it can."""
     aim: Aim | None = None
+    stop: Event | None = None
+    """Brings the deadline forward to when it is set."""
 
     @property
     def out_of_time(self) -> bool:
-        return self.deadline is not None and time.monotonic() >= self.deadline
+        is_stopped = self.stop is not None and self.stop.is_set()
+        return is_stopped or (self.deadline is not None and time.monotonic() >= self.deadline)
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Advance]:

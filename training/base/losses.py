@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
-from scipy.special import logsumexp
 
 from training.base.job import Aim
 from training.rows import Rows
 
-_POWERS = 2.0 ** np.arange(-1.5, 1.6, 0.5)
+_POWERS = 2 ** np.arange(-1.5, 1.6, 0.5, dtype=np.float32)
 _FLOOR = 1e-4
 _ROUNDING = 1e-6
 _BLOCKS = 10
@@ -28,9 +27,11 @@ def loss_pieces(answers: np.ndarray, rows: Rows, aim: Aim | None = None) -> np.n
     weights = rows.weights / rows.weights.mean()
     if not rows.has_classes:
         return (answers[:, 0] - rows.targets) ** 2 * weights
-    logs = np.log(answers + _FLOOR)
-    own = logs[np.arange(len(rows)), rows.targets]
-    return min(((logsumexp(power * logs, axis=1) - power * own) * weights for power in _POWERS), key=np.mean)
+    # The floor keeps every power within range, and NumPy is quickest with the rows last.
+    logs = np.log(np.ascontiguousarray(answers.T) + _FLOOR)
+    logs = (logs - logs[rows.targets, np.arange(len(rows))]).astype(np.float32)
+    by_power = np.log(np.exp(_POWERS[:, None, None] * logs).sum(axis=1)) * weights
+    return by_power[by_power.sum(axis=1).argmin()]
 
 
 def clearly_worse(pieces: np.ndarray, other: np.ndarray, errors: float = 1.0) -> bool:

@@ -19,12 +19,14 @@ from training.distillation.lessons import Answered, Lessons, Teacher, ask
 from training.distillation.student import Shape, Student
 from training.distillation.survey import choose_curves
 from training.rows import Rows
+from training.threads import one_blas_thread
 
 MOST_CLASSES = 32
 
 _ASKING_SHARE = 0.2
 _FREEZING_SHARE = 0.08
 _REVISION_STEPS, _REVISION_RATE = 0.4, 0.4  # of the first lessons'
+_FEW_ROWS = 1000
 _HOPELESS = 0.3
 _MOST_ORDERING_ROWS = 50_000
 
@@ -32,13 +34,11 @@ Excess = Callable[[Network], float]
 """How much more a student loses than its teacher, as a share of the teacher's loss."""
 
 
-def shapes(n_classes: int) -> list[Shape]:
-    """The most readable first. Every class needs nodes of its own."""
-    return [
-        Shape(6, max(12, 2 * n_classes), 5),
-        Shape(8, max(16, 2 * n_classes), 8),
-        Shape(12, max(16, 3 * n_classes), 8, steps=8000),
-    ]
+def shapes(n_classes: int, n_rows: int) -> list[Shape]:
+    """The most readable first. Every class needs nodes of its own, and few rows bear no large student."""
+    steps = 2500 if n_rows < _FEW_ROWS else 4000
+    small = [Shape(6, max(12, 2 * n_classes), 5, steps), Shape(8, max(16, 2 * n_classes), 8, steps)]
+    return small if n_rows < _FEW_ROWS else [*small, Shape(12, max(16, 3 * n_classes), 8, 2 * steps)]
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Course:
     def __init__(self, seed: int) -> None:
         self._seed = seed
 
+    @one_blas_thread
     def teach(
         self,
         teacher: Teacher,
@@ -116,6 +117,7 @@ class Course:
     def loss_curve(self) -> list[float]:
         return self._student.loss_curve
 
+    @one_blas_thread
     def revise(self, teacher: Teacher, encoder: Encoder, rows: Rows, seconds: float = math.inf) -> None:
         """The chosen student goes on, with the columns that it has, under a teacher that knows more rows."""
         start, student = time.monotonic(), self._student

@@ -52,7 +52,7 @@ class _Student(TableEstimator):
 
     def drop_teacher(self) -> None:
         """Lets go of the teacher, so that the estimator can be pickled."""
-        self._oracle = self._course = None
+        self._oracle = None
 
     def fit_coded(self, columns: Any, missing: Any, rows: Rows, **options: Any) -> Self:
         if getattr(self, "_oracle", None) is None:
@@ -83,7 +83,7 @@ class _Student(TableEstimator):
                 self._teacher_of(train),
                 self.encoder_,
                 train,
-                shapes(job.n_classes),
+                shapes(job.n_classes, len(train)),
                 excess,
                 self.tolerance,
                 seconds,
@@ -97,7 +97,7 @@ class _Student(TableEstimator):
                 self._teacher_of(rows), self.encoder_, rows, (1 - _TEACHING_SHARE) * self.time_limit
             )
         else:  # too few rows to choose among students
-            self._course, smallest = Course(job.seed), shapes(job.n_classes)[:1]
+            self._course, smallest = Course(job.seed), shapes(job.n_classes, len(rows))[:1]
             self._course.teach(
                 self._teacher_of(rows), self.encoder_, rows, smallest, lambda _: 0.0, 0.0, self.time_limit
             )
@@ -124,8 +124,8 @@ class _Student(TableEstimator):
 class StudentClassifier(TableClassifier, _Student):
     """What `training.distill` gives for a classifier."""
 
-    class_weight: ClassVar[None] = None
-    calibrate: ClassVar[bool] = False
+    class_weight = None
+    calibrate = False
 
     def _encode_targets(self, targets: np.ndarray) -> np.ndarray:
         """`classes_` are the teacher's, whichever of them these rows have."""

@@ -199,7 +199,8 @@ class Student:
         if n_outputs > 2:
             return 4.0 * (np.arange(width)[:, None] * n_outputs // width == np.arange(n_outputs))
         values = wanted[:, 0] if n_outputs == 1 else np.diff(np.log(wanted + 1e-4))[:, 0]
-        spread = np.linspace(*np.quantile(values, [0.001, 0.999]), width)[:, None]
+        low, high = np.quantile(values, [0.001, 0.999])
+        spread = np.linspace(low, high, width)[:, None]
         return spread if n_outputs == 1 else spread * [-0.5, 0.5]
 
 

@@ -14,6 +14,7 @@ from training.encoding.means import fit_means
 from training.encoding.proposals import Proposal, crossings, usual_encodings
 from training.encoding.text import fit_text
 from training.rows import Rows
+from training.threads import one_blas_thread
 
 _MEAN_FOLDS, _TEXT_FOLDS = 10, 5
 _MOST_CLASSES = 6
@@ -21,6 +22,7 @@ _MOST_TEXTS, _MOST_CHARACTERS = 100_000, 20_000_000
 _LEAST_EVIDENCE = 2.5  # standard errors
 
 
+@one_blas_thread
 def choose_encodings(
     columns: Sequence[Column], rows: Rows, labels: Sequence[str], seed: int, *, crossed: bool
 ) -> tuple[Encoder, Rows]:
@@ -117,7 +119,7 @@ def _fit_to_some(
     if (key := rows.groups if rows.times is None else rows.times) is not None:
         order = order[np.argsort(key[order], kind="stable")]
     sizes = np.cumsum([len(text or "") for text in texts[order[:_MOST_TEXTS]]])
-    chosen, others = np.split(order, [max(np.searchsorted(sizes, _MOST_CHARACTERS), 1)])
+    chosen, others = np.split(order, [max(int(np.searchsorted(sizes, _MOST_CHARACTERS)), 1)])
     some, scores = rows.take(chosen), np.empty((len(rows), outcomes.shape[1] + 1))
     model, scores[chosen] = fit_text(
         [text or "" for text in texts[chosen]],

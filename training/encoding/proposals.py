@@ -89,7 +89,7 @@ class _Search:
 
     def greedy(self) -> Iterator[tuple[Key, ...]]:
         keys = self.keys[:_MOST_CROSSED]
-        gains = {pair: self._gain_of(pair)[0] for pair in combinations(keys, 2)}
+        gains: dict[tuple[Key, ...], float] = {pair: self._gain_of(pair)[0] for pair in combinations(keys, 2)}
         tried, taken = set(gains), 0
         while gains and taken < _MOST_CROSSINGS:
             best = max(gains, key=gains.__getitem__)

@@ -17,6 +17,7 @@ from glasswood.backends.reference.networks import shares as edge_shares
 from glasswood.model.network import Network
 from glasswood.model.transition import NO_EDGE, SPHERICAL_FLOOR, Transition
 
+_SPARSE = 0.7  # layers that read a smaller share of the terms gather their own
 _NEVER = -1e30  # a softmax score whose exp is 0 beside any real one
 
 
@@ -92,7 +93,19 @@ def _emit_scores(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> T
     members, nodes, fan, _ = first.weights.shape
     if first.hidden_weights is None or first.hidden_bias is None:
         weights = np.concatenate([_with_bias(transition) for transition in run]).transpose(0, 2, 1, 3)
-        scores = graph.op("MatMul", weights.reshape(-1, weights.shape[-1]), terms)
+        by_layer = weights.reshape(len(run), -1, weights.shape[-1])
+        read = by_layer.any(axis=1)
+        read[:, -1] = True
+        if read.mean() < _SPARSE:
+            products = [
+                graph.op(
+                    "MatMul", own[:, kept], graph.op("Gather", terms, ints(np.flatnonzero(kept)), axis=0)
+                )
+                for own, kept in zip(by_layer, read, strict=True)
+            ]
+            scores = graph.concat(products, 0)
+        else:
+            scores = graph.op("MatMul", np.concatenate(by_layer), terms)
         return graph.reshape(scores, len(run) * members, fan, nodes, -1)
     hidden = np.concatenate([first.hidden_weights, first.hidden_bias[..., None]], axis=-1)
     units = graph.op("Relu", graph.op("MatMul", hidden.reshape(-1, hidden.shape[-1]), terms))

@@ -28,7 +28,7 @@ FOREST = Candidate("forest", "bagged-tao", {"depth": 4, "n_estimators": 8}, 0.2)
 @pytest.fixture(autouse=True)
 def no_student(monkeypatch):
     """These tests are of the search for a teacher."""
-    monkeypatch.setattr("training.auto.estimator.shapes", lambda n_classes: [])
+    monkeypatch.setattr("training.auto.estimator.shapes", lambda *sizes: [])
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def quickly(monkeypatch):
 
 def try_shapes(monkeypatch, *shapes):
     for module in ("auto", "distillation"):
-        monkeypatch.setattr(f"training.{module}.estimator.shapes", lambda n_classes: list(shapes))
+        monkeypatch.setattr(f"training.{module}.estimator.shapes", lambda *sizes: list(shapes))
 
 
 def log_odds(frame):

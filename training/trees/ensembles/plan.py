@@ -1,21 +1,17 @@
 """What every ensemble method is given, and what it returns."""
 
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (numba calls its BLAS, which must be loaded before it can be limited)
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from glasswood.model.head import Link
+from training.threads import one_blas_thread
 from training.trees.engine.losses import (
     LinearSquaredError,
     Misclassification,
@@ -147,33 +143,3 @@ def _fit_member(fit: Callable[..., Member], task: tuple[Any, ...], run: Run) -> 
 
 def _fit_in_time(fit: Callable[..., Member], task: tuple[Any, ...], needed: bool, run: Run) -> Member | None:
     return fit(*task, run) if needed or not run.out_of_time() else None
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-class _OneBlasThread(AbstractContextManager[None]):
-    """The products here are small, and sums split over threads would round differently by machine.
-
-    The limit is the whole process's, so it is lifted only when the last of its users leaves.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
-            self._users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-
-
-one_blas_thread = _OneBlasThread()

@@ -8,8 +8,9 @@ from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
 from training.base.limits import Limit
 from training.rows import Rows
+from training.threads import one_blas_thread
 from training.trees.ensembles.boosting import boosting, boosting_until_no_gain
-from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData, one_blas_thread
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 from training.trees.estimators.forest import AUTO, Classifying, or_auto
 from training.trees.estimators.oblique import ObliqueEstimator
 from training.trees.search import Settings

@@ -14,8 +14,9 @@ from glasswood.backends.reference.runner import part_answers
 from training.base.job import Fit, Job
 from training.base.limits import Limit, either, number, one_of, whole
 from training.rows import Rows
+from training.threads import one_blas_thread
 from training.trees.engine.tao import TreeSettings
-from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData, one_blas_thread
+from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 from training.trees.estimators.forest import AUTO, SearchingEstimator, or_auto
 from training.trees.matrices import Standardiser, has_skewed_numbers, looks_like_pixels
 from training.trees.search import Climb, Settings, validation_losses
