@@ -27,8 +27,7 @@ bench-setup: $(VENV)/.develops
 
 # Each example model gains a version, which becomes current.
 models: $(VENV)/.develops
-	$(BIN)/glasswood train models/penguins.csv --target species --out models/penguins \
-		--model dtn-s --set width=16 --set depth=4 --set members=1 --device cpu
+	$(BIN)/glasswood train models/penguins.csv --target species --out models/penguins --device cpu
 	$(BIN)/glasswood train models/penguins.csv --target species --out models/penguins-fao \
 		--model fao --seed 0 --set n_forests=3 --set n_estimators=3 --set depth=3 --set mode=free
 

@@ -89,7 +89,7 @@ def _echo_model(facts: dict[str, Any]) -> None:
         losses = f"{tried['student']:.4g} for the student, {tried['teacher']:.4g} for its teacher"
         echo()
         echo(f"Saved the {tried['saved']}. Held-out {metric_name(tried['metric'])}: {losses}")
-    for layer in facts["student"] or ():
+    for layer in facts["student"] if facts["student"] and facts["parts"][0]["members"] == 1 else ():
         echo()
         echo(f"Layer {layer['layer']} reads {', '.join(layer['columns']) or 'no column'}")
         rows = (

@@ -36,6 +36,7 @@ _RECIPES = {
     "gb-tao-per-class": ("gb-tao", "grade", _BOOSTED | {"tree_per_class": True}),
     "gb-tao-regression": ("gb-tao", "spend", _BOOSTED),
     "fao": ("fao", "code", _BOOSTED | {"n_forests": 2}),
+    "hist-gb": ("hist-gb", "left", {"n_estimators": 3, "depth": 3}),
     "blend": ("auto", "grade", {"plan": _BLEND}),
 }
 

@@ -21,15 +21,16 @@ from tests.support.server import ROOT, eventually, running_server
 _MEMBERS = {
     "Model": "name version classes positive threshold columns device",
     "Result": (
-        "labels probabilities classes values explained layers contributions scores path warnings errors"
+        "labels probabilities classes values explained layers contributions steps scores path warnings errors"
     ),
     "Result.layers[]": "nodes membership estimate",
     "Result.contributions": "columns base values",
+    "Result.steps": "columns values",
     "Result.scores": "columns layers answer",
     "Result.path[][]": "member weight steps",
     "Result.warnings[][]": "code column message",
     "Result.errors[][]": "code row column message",
-    "Model.nodes()[]": "layer node share membership columns class_mix mean",
+    "Model.nodes()[]": "layer node name value share membership columns class_mix mean",
     "InputError": "details",
 }
 _METHODS = {
@@ -107,13 +108,14 @@ def signature_facts(where, function, with_defaults=True):
 
 def _attribute_facts(models, rows):
     model = glasswood.load(models / "dtn-s", device="cpu")
-    kinds = ["layers", "path", "contributions", "scores"]
+    kinds = ["layers", "path", "contributions", "steps", "scores"]
     result = model.predict([*rows, rows[0] | {"tenure": "long"}], explain=kinds, on_error="row")
     examples = {
         "Model": model,
         "Result": result,
         "Result.layers[]": result.layers[0],
         "Result.contributions": result.contributions,
+        "Result.steps": result.steps,
         "Result.scores": result.scores,
         "Result.path[][]": result.path[0][0],
         "Result.warnings[][]": next(iter(result.warnings.values()))[0],

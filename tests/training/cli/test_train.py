@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 import glasswood
 from tests.support.commands import QUICK_DTN_FLAGS, run_glasswood
 from tests.support.models import PENGUINS_CSV, customers
+from training.base.fitting import CodedEstimator
 
 
 @pytest.fixture
@@ -154,3 +156,48 @@ def test_the_default_model_is_auto_and_takes_a_regression(tmp_path):
     ran = run_glasswood("train", PENGUINS_CSV, *flags, "--time-limit", "10")
     assert "Trained auto" in ran.out
     assert ran.status == 0 and facts(tmp_path / "m")["scores"]["metrics"]["r2"] > 0.5
+
+
+def test_a_new_version_keeps_the_positive_class(tmp_path):
+    for name, share in (("first", 0.3), ("second", 0.7)):
+        size = np.linspace(0, 1, 100)
+        pd.DataFrame({"size": size, "label": np.where(size < share, "leave", "stay")}).to_csv(
+            tmp_path / name, index=False
+        )
+        run_glasswood(
+            "train", tmp_path / name, "--target", "label", "--model", "cart", "--out", tmp_path / "m"
+        )
+    model = glasswood.load(tmp_path / "m")
+    assert (model.version, model.positive) == (2, "leave")
+
+
+def test_a_refit_that_loses_the_reported_recall_is_not_saved(tmp_path, monkeypatch):
+    size = np.random.default_rng(0).random(1000)
+    pd.DataFrame({"size": size, "label": size > 0.6}).to_csv(table := tmp_path / "t.csv", index=False)
+    real = CodedEstimator.refit
+    monkeypatch.setattr(
+        CodedEstimator,
+        "refit",
+        lambda self, rows: real(self, replace(rows, targets=1 * (rows.coded[:, 0] > 0.8))),
+    )
+    ran = run_glasswood("train", table, "--target", "label", "--model", "cart", "--out", tmp_path / "m")
+    assert "did not keep these scores" in ran.out
+    assert glasswood.load(tmp_path / "m").predict([[0.7], [0.5]]).labels.tolist() == [True, False]
+
+
+def test_a_trees_rules_give_the_answers_that_are_served(tmp_path):
+    size = np.random.default_rng(0).random(600)
+    pd.DataFrame({"size": size, "label": size > 0.5}).to_csv(table := tmp_path / "t.csv", index=False)
+    flags = [
+        "--model",
+        "cart",
+        "--set",
+        "depth=1",
+        "--set",
+        "min_samples_leaf=330",
+        "--set",
+        'class_weight={"true": 9}',
+    ]
+    run_glasswood("train", table, "--target", "label", *flags, "--out", tmp_path / "m")
+    (rule,) = json.loads(run_glasswood("inspect", tmp_path / "m", "--json").out)["rules"]
+    assert rule.endswith(f"({glasswood.load(tmp_path / 'm').predict([[0.5]]).probabilities.max():.0%})")
