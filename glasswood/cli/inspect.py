@@ -88,7 +88,8 @@ def _echo_model(facts: dict[str, Any]) -> None:
     if tried := facts["distillation"]:
         losses = f"{tried['student']:.4g} for the student, {tried['teacher']:.4g} for its teacher"
         echo()
-        echo(f"Saved the {tried['saved']}. Held-out {metric_name(tried['metric'])}: {losses}")
+        rows = tried["rows"].capitalize().replace("_", "-")
+        echo(f"Saved the {tried['saved']}. {rows} {metric_name(tried['metric'])}: {losses}")
     for layer in facts["student"] if facts["student"] and facts["parts"][0]["members"] == 1 else ():
         echo()
         echo(f"Layer {layer['layer']} reads {', '.join(layer['columns']) or 'no column'}")

@@ -128,6 +128,8 @@ class Feature:
     """The source column's name, unless the role is `cell`. `name` is then a few words on the feature."""
     others: tuple[int, ...] = ()
     """Further columns that it depends on."""
+    is_crossing: bool = False
+    """Whether it is a mean or a count by several keys together."""
 
     @property
     def column_name(self) -> str:
@@ -196,7 +198,14 @@ def features_of(columns: Sequence[Column]) -> tuple[Feature, ...]:
         for encoding in column.encodings:
             others = tuple(dict.fromkeys(places[name] for name in encoding.columns if name != column.name))
             features.extend(
-                Feature(place, name, role=role, derived_from=column.name, others=others)
+                Feature(
+                    place,
+                    name,
+                    role=role,
+                    derived_from=column.name,
+                    others=others,
+                    is_crossing=len(encoding.columns) > 1,
+                )
                 for name, role in encoding.features(column.name).items()
             )
     return tuple(features)

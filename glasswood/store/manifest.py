@@ -46,13 +46,15 @@ class HeldOut(msgspec.Struct, frozen=True):
 
 
 class Distillation(msgspec.Struct, frozen=True):
-    """How a student compared with its teacher, on rows that neither learned from."""
+    """How a student compared with its teacher."""
 
     saved: Literal["student", "teacher"]
     teacher: float
     student: float
     metric: str
     """The name of the loss that `teacher` and `student` are in."""
+    rows: Literal["held_out", "validation", "training"] = "held_out"
+    """Neither learned from validation rows, but those did the choosing."""
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

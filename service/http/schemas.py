@@ -146,6 +146,7 @@ class Distillation(BaseModel):
     saved: Literal["student", "teacher"]
     teacher: float
     student: float
+    rows: Literal["held_out", "validation", "training"]
     metric: str
     """The name of the held-out loss that `teacher` and `student` are in."""
 

@@ -64,6 +64,10 @@ class _Auto(TeacherSearch):
             self._distil(*self._split)
         elif self.validation_ is not None:
             self._teach_on_all_rows()
+            if self._saves_student:
+                valid = self.validation_[0]
+                self.validation_ = valid, self.answer_coded(valid.coded)
+                self._compare(valid, valid.coded, "validation")
         self._split = None
         return self.refit(rows) if refit and self.validation_ is not None else self
 
@@ -80,14 +84,16 @@ class _Auto(TeacherSearch):
             if student is None:
                 raise
             self.interrupted_ = True
-            self.notes_.append("Interrupted: this student has not learned from the validation rows.")
         if student is not None and self.interrupted_:
             self.restore(student)
+            self.notes_.append("Interrupted: this student has not learned from the validation rows.")
+        elif self._saves_student and self.distillation_ is None:
+            self._compare(self.rows_, self.rows_.coded, "training")
         return self
 
     def compare_on(self, rows: Rows) -> None:
         if self._course is not None:
-            self._compare(rows, self.encoder_.encode(rows.coded, rows.texts))
+            self._compare(rows, self.encoder_.encode(rows.coded, rows.texts), "held_out")
 
     def _shapes(self) -> list[Shape]:
         """Those of the students to try. A plan names its own, or has none."""
@@ -101,6 +107,9 @@ class _Auto(TeacherSearch):
         if self.distillation_ is not None:
             return _REVISING_SHARE * self._saves_student
         return (_TEACHING_SHARE + _REVISING_SHARE) * bool(self._shapes())
+
+    def _is_quick_enough(self) -> bool:
+        return self._saves_student or super()._is_quick_enough()
 
     def _search(self, job: Job, train: Rows, valid: Rows) -> BlendedFit:
         self._split = train, valid
@@ -146,13 +155,13 @@ class _Auto(TeacherSearch):
             self.notes_.append(f"No student was taught: {error}.")
             return
         found, self._course = answers(course.network), course
-        is_good = math.isfinite(excess(course.network)) and not falls_short(
-            found, expected, valid, self.tolerance
-        )
+        if not (is_quick := math.isfinite(excess(course.network))):
+            self.notes_.append(f"The student takes over {self.max_latency:g} µs a row.")
+        is_good = is_quick and not falls_short(found, expected, valid, self.tolerance)
         if is_good or self.distill == "always":
             self._take_student()
             self.validation_ = valid, found
-        self._compare(valid, valid.coded)
+        self._compare(valid, valid.coded, "validation")
 
     def _teach_on_all_rows(self) -> None:
         self._teacher = self.parts_, self.calibrator_
@@ -183,7 +192,7 @@ class _Auto(TeacherSearch):
         runner = CpuRunner(answer_graph(self.encoder_.features, blend, self._n_classes or 1))
         return lambda coded, _donors: calibrated(calibrator, runner.run(coded)["answer"])
 
-    def _compare(self, rows: Rows, coded: np.ndarray) -> None:
+    def _compare(self, rows: Rows, coded: np.ndarray, origin: Any) -> None:
         assert self._course is not None
         student = part_answers(self._course.network, self.encoder_.features, coded)
         teacher, saved = self._as_teacher()(coded, coded[:0]), self._saves_student
@@ -192,6 +201,7 @@ class _Auto(TeacherSearch):
             mean_loss(teacher, rows),
             mean_loss(student, rows),
             metric_of(student),
+            origin,
         )
 
 

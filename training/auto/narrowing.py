@@ -14,7 +14,7 @@ from glasswood.errors import InputError, nearest_hint, quoted
 from glasswood.model.part import Part
 from training.base.job import Job
 from training.base.losses import clearly_worse, loss_pieces
-from training.encoding.proposals import MANY_LEVELS
+from training.encoding.indicators import fully_encoded, idle_ids
 from training.rows import Rows
 
 _FEWEST_FEATURES = 6
@@ -61,21 +61,18 @@ def with_only(names: Sequence[str] | None, crossings: bool, job: Job, rows: Rows
             f"the plan names a feature {quoted(name)} that the table lacks{nearest_hint(name, known)}"
         )
     named = {feature.column for feature in features if names is None or feature.name in names}
+    spare = idle_ids(features) | fully_encoded(features, job.n_classes)
 
     def is_read(feature: Feature) -> bool:
         if feature.is_encoded:
-            return named.issuperset(feature.columns) and (crossings or not _is_crossing(feature))
-        # Many categories count through their target mean. Indicators would add little, and take long.
-        is_spare = len(feature.categories or ()) > MANY_LEVELS
-        return (names is None or feature.name in names) and not is_spare
+            return named.issuperset(feature.columns) and (crossings or not feature.is_crossing)
+        if names is not None:
+            return feature.name in names
+        return feature.categories is None or feature.column not in spare
 
     read = list(map(is_read, features))
     return rows if all(read) else replace(rows, coded=np.where(read, rows.coded, np.float32(np.nan)))
 
 
 def has_crossings(features: Sequence[Feature]) -> bool:
-    return any(map(_is_crossing, features))
-
-
-def _is_crossing(feature: Feature) -> bool:
-    return feature.role in ("mean", "count") and " × " in feature.name
+    return any(feature.is_crossing for feature in features)

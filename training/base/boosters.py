@@ -8,6 +8,8 @@ import numpy as np
 from glasswood.columns.kinds import RARE, UNSEEN, Feature
 from glasswood.errors import InputError
 
+_MOST_IDLE_ROUNDS = 20
+
 
 def booster_matrix(features: Sequence[Feature], coded: np.ndarray) -> np.ndarray:
     """A copy in which the rare categories' code comes last, since LightGBM takes no negative one."""
@@ -47,8 +49,10 @@ def boost(
     booster = lightgbm.Booster(parameters, learned := dataset(train))
     if valid is not None:
         booster.add_valid(dataset(valid, learned), "validation")
-    for _ in range(parameters["num_iterations"]):
-        if booster.update() or should_stop(
+    idle = 0  # a round that finds no split adds no tree, but the next may draw better columns
+    while booster.current_iteration() < parameters["num_iterations"] and idle < _MOST_IDLE_ROUNDS:
+        idle = idle + 1 if booster.update() else 0
+        if not idle and should_stop(
             {line[0]: line[2] for line in booster.eval_train() + booster.eval_valid()}
         ):
             break

@@ -138,8 +138,9 @@ class CodedEstimator(BaseEstimator, ABC):
         return self
 
     def snapshot(self) -> dict[str, Any]:
-        """What `restore` needs to undo a refit, which replaces attributes and changes none in place."""
-        return {name: value for name, value in vars(self).items() if name != "interrupted_"}
+        """What `restore` needs to undo a refit, which changes no attribute in place but the notes."""
+        kept = {name: value for name, value in vars(self).items() if name != "interrupted_"}
+        return kept | {"notes_": list(self.notes_)}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         for name, value in snapshot.items():

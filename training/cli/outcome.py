@@ -20,13 +20,13 @@ def echo_standings(auto: Any) -> None:
         echo_table(headings(auto.leaderboard_), [standing.cells() for standing in auto.leaderboard_])
 
 
-def echo_choice(found: "Distillation", tolerance: float) -> None:
+def echo_choice(found: "Distillation", tolerance: float, is_timed: bool) -> None:
     if found.saved == "student":
         echo("The model is the student, one small DTN; --distill never gives its teacher instead.")
     else:
         echo(
-            f"The model is the teacher, since on validation rows its student was clearly over "
-            f"{100 * tolerance:g} % worse; --distill always gives the student instead."
+            f"The model is the teacher, since its student was clearly over {100 * tolerance:g} % worse on "
+            f"validation rows{', or too slow' * is_timed}; --distill always gives the student instead."
         )
     echo_losses(found)
 
@@ -35,7 +35,8 @@ def echo_losses(found: "Distillation") -> None:
     metric, against, _ = found.metric.partition("_against_teacher")
     name = _LOSS_WORDS[metric] + " against the teacher's answers" * bool(against)
     cost = f" ({100 * (found.student / found.teacher - 1):+.1f} %)" if found.teacher else ""
-    echo(f"Held-out {name}: the teacher {found.teacher:.5g}, the student {found.student:.5g}{cost}.")
+    rows = found.rows.capitalize().replace("_", "-")
+    echo(f"{rows} {name}: the teacher {found.teacher:.5g}, the student {found.student:.5g}{cost}.")
 
 
 def echo_scores(assessment: "Assessment") -> None:

@@ -207,7 +207,8 @@ def _echo_outcome(
     parts = " + ".join(part.summary() for _, part in estimator.parts_)
     echo(f"Trained {model} on the {'GPU (cuda)' if estimator.device_ == 'cuda' else 'CPU'}: {parts}.")
     if (distillation := getattr(estimator, "distillation_", None)) is not None:
-        echo_choice(distillation, estimator.get_params()["tolerance"])
+        settings = estimator.get_params()
+        echo_choice(distillation, settings["tolerance"], settings["max_latency"] is not None)
     if assessment.positive is not None:
         label = dataset.classes[assessment.positive]
         echo(f"The positive class is {label!r}, from a probability of {assessment.threshold:.4g}.")

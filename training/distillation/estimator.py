@@ -64,7 +64,7 @@ class _Student(TableEstimator):
         )
 
     def compare_on(self, rows: Rows) -> None:
-        self._compare(self.answer_rows(rows), rows)
+        self._compare(self.answer_rows(rows), rows, "held_out")
 
     def _needs_search(self) -> bool:
         return True
@@ -88,7 +88,7 @@ class _Student(TableEstimator):
                 self.tolerance,
                 seconds,
             )
-        self._compare(part_answers(self._course.network, job.features, valid.coded), valid)
+        self._compare(part_answers(self._course.network, job.features, valid.coded), valid, "validation")
         return Fit(self._course.network, curves={"training": self._course.loss_curve})
 
     def _fit_settled(self, job: Job, rows: Rows, settings: Mapping[str, Any]) -> Fit:
@@ -101,7 +101,7 @@ class _Student(TableEstimator):
             self._course.teach(
                 self._teacher_of(rows), self.encoder_, rows, smallest, lambda _: 0.0, 0.0, self.time_limit
             )
-            self._compare(part_answers(self._course.network, job.features, rows.coded), rows)
+            self._compare(part_answers(self._course.network, job.features, rows.coded), rows, "training")
         return Fit(self._course.network, curves={"training": self._course.loss_curve})
 
     def _teacher_of(self, rows: Rows) -> Teacher:
@@ -115,9 +115,9 @@ class _Student(TableEstimator):
         loss = mean_loss if self._has_labels else loss_against_teacher
         return loss(rows.taught, rows), loss(answers, rows)
 
-    def _compare(self, answers: np.ndarray, rows: Rows) -> None:
+    def _compare(self, answers: np.ndarray, rows: Rows, origin: Any) -> None:
         metric = metric_of(answers) + "_against_teacher" * (not self._has_labels)
-        self.distillation_ = Distillation("student", *self._losses(answers, rows), metric)
+        self.distillation_ = Distillation("student", *self._losses(answers, rows), metric, origin)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -65,7 +65,7 @@ def ask(teacher: Teacher, encoder: Encoder, rows: Rows, seed: int, deadline: flo
         swapped = rng.random((len(bases), n_columns)) < _SWAPPED_SHARE
         swapped[: max(len(real) - first, 0)] = False
         donors = np.where(swapped, rng.integers(len(rows), size=swapped.shape), bases)
-        coded.append(mixed(encoder, rows.coded, donors))
+        coded.append(_copies(encoder, rows.coded, donors, rows.coded[bases[:, 0]]))
         answers.append(teacher(coded[-1], donors))
         if time.monotonic() > deadline:
             break
@@ -73,16 +73,18 @@ def ask(teacher: Teacher, encoder: Encoder, rows: Rows, seed: int, deadline: flo
 
 
 def mixed(encoder: Encoder, coded: np.ndarray, donors: np.ndarray) -> np.ndarray:
-    """Each feature from its column's donor, or computed anew if its columns have different donors.
-
-    A cross-fitted feature thus stays as it is wherever it can. Anew, it would have seen its own row's label.
-    """
+    """Each feature from its column's donor, but one of several columns computed anew."""
     features = encoder.features
     taken = coded[donors[:, [feature.column for feature in features]], np.arange(len(features))]
-    if any(feature.others for feature in features):
-        anew = encoder.recompute(taken.copy())
-        for place, feature in enumerate(features):
-            if feature.others:
-                differ = (donors[:, feature.others] != donors[:, [feature.column]]).any(axis=1)
-                taken[differ, place] = anew[differ, place]
+    if joint := [place for place, feature in enumerate(features) if feature.others]:
+        taken[:, joint] = encoder.recompute(taken.copy())[:, joint]
     return taken
+
+
+def _copies(encoder: Encoder, coded: np.ndarray, donors: np.ndarray, originals: np.ndarray) -> np.ndarray:
+    """A crossing that the swaps did not change stays cross-fitted. Anew, it would know the row's label."""
+    copies = mixed(encoder, coded, donors)
+    if joint := [place for place, feature in enumerate(encoder.features) if feature.others]:
+        is_unchanged = copies[:, joint] == encoder.recompute(originals.copy())[:, joint]
+        copies[:, joint] = np.where(is_unchanged, originals[:, joint], copies[:, joint])
+    return copies

@@ -10,7 +10,7 @@ from glasswood.model.terms import Term
 from training.base.boosters import boost, booster_matrix, split_nodes
 from training.distillation.curves import Curve, curve_of
 from training.distillation.lessons import Answered
-from training.encoding.proposals import MANY_LEVELS
+from training.encoding.indicators import idle_ids
 
 _MOST_CURVES = 48
 _LEAST_SHARE_OF_GAIN = 1e-4
@@ -34,10 +34,8 @@ def choose_curves(features: Sequence[Feature], answered: Answered) -> list[Curve
     directions = np.linalg.svd(answers, full_matrices=False)[2][
         : min(max(answers.shape[1] - 1, 1), _MOST_DIRECTIONS)
     ]
-    encoded = {feature.column for feature in features if feature.role == "mean" and not feature.others}
-    for values, feature in zip(matrix.T, features, strict=True):
-        if len(feature.categories or ()) > MANY_LEVELS and feature.column not in encoded:
-            values[:] = 0  # its categories told nothing of other rows' targets
+    idle = idle_ids(features)
+    matrix[:, [feature.categories is not None and feature.column in idle for feature in features]] = 0
     gains: dict[int, Counter[float]] = defaultdict(Counter)
     for direction in directions:
         parameters = _BOOSTER | {"num_iterations": _ROUNDS // len(directions)}

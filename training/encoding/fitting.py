@@ -9,6 +9,7 @@ import numpy as np
 from glasswood.columns.encoder import Encoder, Learned, encodings_of, key_numbers, key_place
 from glasswood.columns.encodings import Encoding, TargetMean, TextScore
 from glasswood.columns.kinds import Column, features_of, worded_columns
+from glasswood.columns.words import LONGEST_TEXT
 from training.encoding.folds import cross_fitting, evidence
 from training.encoding.means import fit_means
 from training.encoding.proposals import Proposal, crossings, usual_encodings
@@ -17,8 +18,10 @@ from training.rows import Rows
 from training.threads import one_blas_thread
 
 _MEAN_FOLDS, _TEXT_FOLDS = 10, 5
-_MOST_CLASSES = 6
-_MOST_TEXTS, _MOST_CHARACTERS = 100_000, 20_000_000
+_MOST_AVERAGED_CLASSES, _MOST_SCORED_CLASSES = 8, 64
+_MOST_TEXTS, _MOST_SCORES = 100_000, 1_000_000
+_MOST_CHARACTERS = 20_000_000
+_MOST_NEW_CHARACTERS = 1_000_000  # in different words, each of whose n-grams is held until they are counted
 _LEAST_EVIDENCE = 2.5  # standard errors
 
 
@@ -29,11 +32,13 @@ def choose_encodings(
     """Those that tell something about other rows' targets. `labels` are the classes as text, if any."""
     counts = rows.class_counts(len(labels))
     commonest = np.argsort(-counts, kind="stable")
-    classes = tuple(
-        labels[place] for place in (commonest[1:] if len(labels) == 2 else commonest[:_MOST_CLASSES])
+    scored = tuple(
+        labels[place] for place in (commonest[1:] if len(labels) == 2 else commonest[:_MOST_SCORED_CLASSES])
     )
+    classes = scored[:_MOST_AVERAGED_CLASSES]
     outcomes = _outcomes(rows, labels, classes)
     proposals = [*usual_encodings(columns, rows.coded, outcomes, classes)]
+    proposals += [(columns[place].name, TextScore(scored)) for place in worded_columns(columns)]
     proposals += crossings(columns, rows.coded, outcomes, classes) if crossed else []
     encoder, encoded = fit_encodings(with_encodings(columns, proposals), rows, labels, seed)
 
@@ -42,7 +47,10 @@ def choose_encodings(
             counts = np.log1p(features[:, -1:])
             tried = features[:, :-1], counts, -counts
             return max(evidence(each, outcomes) for each in tried) > _LEAST_EVIDENCE
-        return not isinstance(encoding, TextScore) or evidence(features[:, :-1], outcomes) > _LEAST_EVIDENCE
+        return (
+            not isinstance(encoding, TextScore)
+            or evidence(features[:, :-1], _outcomes(rows, labels, scored)) > _LEAST_EVIDENCE
+        )
 
     kept = [
         tells(encoding, encoded.coded[:, places]) for _, encoding, places in encodings_of(encoder.columns)
@@ -118,8 +126,8 @@ def _fit_to_some(
     # The sample must share no group with the other rows, and come before them.
     if (key := rows.groups if rows.times is None else rows.times) is not None:
         order = order[np.argsort(key[order], kind="stable")]
-    sizes = np.cumsum([len(text or "") for text in texts[order[:_MOST_TEXTS]]])
-    chosen, others = np.split(order, [max(int(np.searchsorted(sizes, _MOST_CHARACTERS)), 1)])
+    most = min(_MOST_TEXTS, _MOST_SCORES // outcomes.shape[1])
+    chosen, others = np.split(order, [_count_that_fit(texts[order[:most]])])
     some, scores = rows.take(chosen), np.empty((len(rows), outcomes.shape[1] + 1))
     model, scores[chosen] = fit_text(
         [text or "" for text in texts[chosen]],
@@ -130,3 +138,16 @@ def _fit_to_some(
     scores[others] = model.features(texts[others].tolist())
     scores[~present] = np.nan
     return model, scores
+
+
+def _count_that_fit(texts: np.ndarray) -> int:
+    seen: set[str] = set()
+    characters = new_characters = 0
+    for count, text in enumerate(texts, 1):
+        read = (text or "")[:LONGEST_TEXT]
+        new = set(read.split()) - seen
+        seen |= new
+        characters, new_characters = characters + len(read), new_characters + sum(map(len, new))
+        if characters > _MOST_CHARACTERS or new_characters > _MOST_NEW_CHARACTERS:
+            return count
+    return len(texts)

@@ -12,13 +12,18 @@ def cross_fitting(rows: Rows, count: int, seed: int) -> Iterator[tuple[np.ndarra
 
     A group stays in one fold. With times, a fold is a span of them and learns only from earlier ones.
     """
-    if rows.times is not None and np.ptp(rows.times) > 0:
-        ends = np.unique(np.quantile(rows.times, np.arange(1, count) / count, method="lower"))
-        spans = np.searchsorted(ends, rows.times)
-        yield from ((spans == span, spans < span) for span in np.unique(spans))
-    else:
-        folds = fold_numbers(rows, count, seed)
-        yield from ((folds == fold, folds != fold) for fold in np.unique(folds))
+    folds = fold_numbers(rows, count, seed)
+    together = np.ones(len(rows), bool)
+    if rows.times is not None:
+        moments = np.unique(rows.times)
+        ends = np.quantile(rows.times, np.arange(1, count) / count, method="lower")
+        spans = np.searchsorted(np.unique(ends.clip(max=moments[-2:][0])), rows.times)
+        # Rows of one moment may teach each other, which matters where it is the first, and a large one.
+        together = (spans == 0) & (np.ptp(rows.times[spans == 0]) == 0)
+        yield from ((spans == span, spans < span) for span in np.unique(spans[~together]))
+    yield from (
+        (together & (folds == fold), together & (folds != fold)) for fold in np.unique(folds[together])
+    )
 
 
 def evidence(features: np.ndarray, outcomes: np.ndarray) -> float:

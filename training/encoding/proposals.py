@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from glasswood.columns.encoder import key_numbers, key_place
-from glasswood.columns.encodings import MOST_KEYS, DaysSince, Encoding, Key, TargetMean, TextScore
-from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, features_of, worded_columns
+from glasswood.columns.encodings import MOST_KEYS, DaysSince, Encoding, Key, TargetMean
+from glasswood.columns.kinds import CategoryColumn, Column, DateColumn, features_of
 from training.encoding.means import joint_numbers
 
 _FEW_LEVELS, MANY_LEVELS = 16, 32
@@ -27,11 +27,10 @@ Proposal = tuple[str, Encoding]
 def usual_encodings(
     columns: Sequence[Column], coded: np.ndarray, outcomes: np.ndarray, classes: tuple[str, ...]
 ) -> Iterator[Proposal]:
-    """Means for the categories of many levels, scores for text, and the intervals that tell something."""
+    """Means for the categories of many levels, and the intervals that tell something."""
     for column in columns:
         if isinstance(column, CategoryColumn) and (column.levels or len(column.categories) > _FEW_LEVELS):
             yield column.name, TargetMean((Key(column.name),), classes)
-    yield from ((columns[place].name, TextScore(classes)) for place in worded_columns(columns))
     dates = [column.name for column in columns if isinstance(column, DateColumn)][:_MOST_DATES]
     if len(dates) > 1:
         search = _Search(columns, coded, outcomes)

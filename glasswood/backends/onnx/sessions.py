@@ -21,6 +21,8 @@ def session_options() -> Any:
     options.log_severity_level = 4  # failures are raised, with their reason
     # Slices run side by side instead: that scales better, and no thread spins.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # It folds a lone term's division into the next product, which rounds otherwise and so breaks ties.
+    options.add_session_config_entry("optimization.disable_specified_optimizers", "MatMulScaleFusion")
     return options
 
 

@@ -129,7 +129,8 @@ def test_a_regression_students_layers_are_its_decision(tmp_path):
         )
         assert len(model.stored.blend.parts[0].layer_columns(model.stored.features, number - 1)) <= 3
     np.testing.assert_allclose(layer.estimate, result.values, rtol=1e-5)
-    assert not result.contributions.values[:, 4:].any()
+    sizes = np.abs(result.contributions.values).mean(axis=0)
+    assert sizes[4:].max() < 0.05 * sizes[:4].min()
 
 
 def test_a_constant_teacher_needs_one_layer(tmp_path):

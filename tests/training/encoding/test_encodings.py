@@ -14,11 +14,12 @@ from glasswood.columns.kinds import DEFAULT_MISSING, CategoryColumn, TextColumn
 from tests.support.commands import run_glasswood
 from tests.support.models import QUICK_DTN
 from tests.support.server import running_server
-from training import DTNClassifier, TAOClassifier, export
+from training import AutoClassifier, DTNClassifier, TAOClassifier, export
 from training.auto.candidates import Candidate
 from training.columns.infer import infer_columns
 from training.distillation.student import Shape
 from training.encoding.fitting import choose_encodings, fit_encodings, with_encodings
+from training.encoding.folds import cross_fitting
 from training.encoding.text import fit_text
 from training.rows import Rows
 from training.trees.estimators import CARTRegressor, HistogramBoostedClassifier
@@ -289,3 +290,22 @@ def test_an_encoding_that_does_not_fit_its_columns_is_refused(saved, tmp_path, o
         )
     with pytest.raises(glasswood.ModelError, match=message):
         glasswood.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["kind", "w × h"])
+@pytest.mark.parametrize("case", ["a class each", "no effect alone", "an effect"])
+def test_auto_never_loses_a_column_of_many_categories(name, case, monkeypatch):
+    tree = Candidate("tree", "cart", {"depth": 60, "min_samples_leaf": 1})
+    monkeypatch.setattr("training.auto.search.candidates", lambda *sizes: [tree])
+    level, other = np.arange(800) % 40, np.arange(800) // 40 % 2
+    labels = {"a class each": level, "no effect alone": (level + other) % 2, "an effect": level % 2}[case]
+    frame = pd.DataFrame({name: [f"k{each}" for each in level], "other": other})
+    assert AutoClassifier(distill="never", random_state=0).fit(frame, labels).score(frame, labels) == 1
+
+
+@pytest.mark.parametrize("n_first", [20, 980, 1000])
+def test_one_or_two_moments_leave_every_row_something_to_learn_from(n_first):
+    times = 1.0 * (np.arange(1000) >= n_first)
+    folds = list(cross_fitting(Rows(np.zeros((1000, 1)), np.zeros(1000), np.ones(1000), times=times), 10, 0))
+    assert (sum(own for own, _ in folds) == 1).all()
+    assert all(not (own & by).any() and times[by].max() <= times[own].min() for own, by in folds)

@@ -40,6 +40,8 @@ def small(kind, **changes):
     """Quick, with nothing left to search for."""
     known = kind().get_params()
     settings = FIXED | SMALL | {"learning_rate": 0.5, "random_state": 0}
+    if "max_leaves" in known:  # histogram boosting, whose passes have modes of their own
+        settings |= {"mode": "guarded", "n_estimators": 8}
     return kind(**{name: value for name, value in settings.items() if name in known} | changes)
 
 
