@@ -17,6 +17,8 @@ _QUANTILES = 41
 _MARKS = 3
 _LEAST_SHIFT = 0.05
 _WORKING_CELLS = 30_000_000
+_MOST_WORK = 10**10  # products: a few seconds
+_NODES_AT_ONCE = 2000
 _LEAST_ROWS = 5000
 
 
@@ -73,7 +75,8 @@ def profile_nodes(
     """Each node's rows are all the rows, weighted by their membership there. `portable` runs model.onnx."""
     n_codes = sum(len(feature.categories or ()) + 1 for feature in features)
     per_row = max(sum(blend.most_occupied), n_codes, n_classes)
-    rows = rows.sample(max(_WORKING_CELLS // per_row, _LEAST_ROWS), seed=0)
+    work = sum(blend.most_occupied) * n_codes
+    rows = rows.sample(max(min(_WORKING_CELLS // per_row, _MOST_WORK // work), _LEAST_ROWS), seed=0)
     weights = rows.weights / rows.weights.sum()
     traits, shifts = _traits(features, rows.coded, weights)
     outcomes = _outcomes(rows, n_classes)
@@ -85,15 +88,15 @@ def profile_nodes(
 
     done = np.zeros(n_nodes, dtype=bool)
     first_read = _first_reading_layers(features, blend)
-    for layer, distinct, member_weight, held in _members_rows(blend, portable.run(rows.coded), weights):
+    for layer, distinct, member_weights, held in _members_rows(blend, portable.run(rows.coded), weights):
         totals = np.asarray(held.sum(axis=1)).ravel()
         fresh = np.flatnonzero(~done[distinct] & (totals > 1e-12))  # a carried leaf comes round again
-        places, held, totals = distinct[fresh], held[fresh], totals[fresh, None]
+        places, totals = distinct[fresh], totals[fresh, None]
         done[places] = True
-        share[places], membership[places] = totals[:, 0], totals[:, 0] * member_weight
-        outcome[places] = held @ outcomes / totals
+        share[places], membership[places] = totals[:, 0], totals[:, 0] * member_weights[fresh]
+        outcome[places] = (held @ outcomes)[fresh] / totals
         if traits:
-            node_shifts = held @ shifts / totals
+            node_shifts = (held.astype(np.float32) @ shifts)[fresh] / totals
             eligible = (first_read <= layer)[[trait.feature for trait in traits]]
             marks[places], mark_means[places] = _strongest(traits, features, node_shifts, eligible)
     values = tuple(node_values(part, features, rows.coded, weights) for part in blend.parts if with_values)
@@ -117,31 +120,36 @@ def _first_reading_layers(features: Sequence[Feature], blend: Blend) -> np.ndarr
 
 def _members_rows(
     blend: Blend, outputs: Outputs, weights: np.ndarray
-) -> Iterator[tuple[int, np.ndarray, float, np.ndarray | sparse.csr_array]]:
-    """Each layer, and for each member its nodes, its weight and each row's weight there, [nodes, rows]."""
+) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray | sparse.csc_array]]:
+    """Each layer, and for a few members at once: nodes, their members' weights, and rows' weights there.
+
+    The last is [nodes, rows].
+    """
     for layer in range(blend.n_layers):
         distinct = blend.layer_nodes(layer)
         spread, hard = outputs.get(f"membership_{layer + 1}"), outputs.get(f"nodes_{layer + 1}")
         n_spread = n_hard = 0
         for place, (weight, part) in enumerate(zip(blend.weights, blend.parts, strict=True)):
             first, end = blend.first_ids[place : place + 2, layer]
-            width = (end - first) // len(part.member_weights)
-            for member, member_weight in enumerate(weight * part.member_weights):
-                if spread is not None and part.spreads:
-                    held = spread[:, n_spread : n_spread + width].T * (weights / member_weight).astype(
-                        np.float32
+            member_weights = weight * part.member_weights
+            if spread is not None and part.spreads:
+                by_node = member_weights.repeat((end - first) // len(member_weights))
+                held = spread[:, n_spread : n_spread + len(by_node)].T * weights.astype(np.float32)
+                yield layer, distinct[first:end], by_node, held / by_node[:, None].astype(np.float32)
+                n_spread += len(by_node)
+            elif hard is not None:
+                at_once = max(_NODES_AT_ONCE * len(member_weights) // (end - first), 1)
+                for some in np.split(member_weights, range(at_once, len(member_weights), at_once)):
+                    ids = hard[:, n_hard : n_hard + len(some)]
+                    lowest, by_node = ids.min(), np.zeros(np.ptp(ids) + 1)
+                    by_node[ids - lowest] = some
+                    entries = (
+                        weights.repeat(len(some)),
+                        (ids - lowest).ravel(),
+                        np.arange(0, ids.size + 1, len(some)),
                     )
-                    yield layer, distinct[first + member * width :][:width], member_weight, held
-                    n_spread += width
-                elif hard is not None:
-                    reached, place_of_row = np.unique(hard[:, n_hard], return_inverse=True)
-                    yield (
-                        layer,
-                        distinct[reached],
-                        member_weight,
-                        sparse.csr_array((weights, (place_of_row, np.arange(len(weights))))),
-                    )
-                    n_hard += 1
+                    yield layer, distinct[lowest:][: len(by_node)], by_node, sparse.csc_array(entries)
+                    n_hard += len(some)
 
 
 def _traits(
