@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import glasswood
 from benchmarks.peers import judged, measure_peer
-from benchmarks.readability import readability
+from benchmarks.readability import FACTS, readability
 from benchmarks.tables import Split, cached
 
 PEERS = {"CatBoost": "catboost", "LightGBM": "lightgbm", "skrub": "skrub"}
@@ -116,7 +116,7 @@ def report(results: pd.DataFrame) -> None:
         for peer in table.columns.intersection(list(PEERS)):
             print(f"Glasswood ÷ {peer}: {geometric_mean(table['Glasswood'] / table[peer])}")
     ours = results.xs("Glasswood", level=1).dropna(axis=1, how="all").infer_objects()
-    ours = ours.loc[:, "saved":].drop(columns=["printed", "loss"])
+    ours = ours[[name for name in FACTS if name in ours]]
     students = ours[ours["saved"] == "student"].select_dtypes("number")
     print(f"\n{ours.to_string(float_format='{:.3g}'.format)}")
     print(

@@ -11,6 +11,10 @@ from benchmarks.tables import Split
 from glasswood.store.encodings import ENCODINGS_FILE
 
 MOST_ROWS = 3000
+FACTS = (
+    *("saved", "student ÷ teacher", "last estimate's error", "layers", "most nodes", "most columns"),
+    *("top three", "first layer's R²", "least layer's R²", "kB"),
+)
 
 
 def readability(model: glasswood.Model, folder: Path, split: Split) -> dict[str, Any]:

@@ -187,6 +187,8 @@ def _strongest(
     # "Is A" reads better than "is not B", which ties with it where there are two categories.
     is_absence = (shifts < 0) & np.array([trait.kind != "value" for trait in traits])
     strength = np.abs(shifts) * np.where(is_absence, 0.75, 1) * eligible
+    # A crossing follows the target closely, and so would name every node, though it says least to a reader.
+    strength *= np.where([features[trait.feature].is_crossing for trait in traits], 0.4, 1)
     nodes = np.arange(len(shifts))
     # Missing cells count as no shift, which ranks a sparse column fairly but must not dilute its mean.
     flags = {trait.feature: place for place, trait in enumerate(traits) if trait.kind == "missing"}

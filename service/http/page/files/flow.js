@@ -143,8 +143,10 @@ export class Flow {
       hasNetwork
         ? `A node is as wide as the row’s membership in it; a ribbon is its strongest route to “${explained}”.`
         : "The row passes through one node at each depth.",
-      `On the right is what the training rows at ${menu.value ? `all ${noun}s’` : "those"} nodes suggest,`,
-      "which can differ from the answer.",
+      this.#model.layers_end_at_answer
+        ? "On the right is the answer so far."
+        : `On the right is what the training rows at ${menu.value ? `all ${noun}s’` : "those"} nodes suggest, ` +
+          "which can differ from the answer.",
     ].join(" ");
 
     const stops = Array.from({ length: RAMP_STOPS + 1 }, (_, stop) => stop / RAMP_STOPS);
