@@ -10,7 +10,8 @@ from typing import TypeVar
 from glasswood.backends.onnx.cpu import usable_cores
 from training.base.job import Job
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 ON_ONE_CORE = "hist-gb"
 """The one family that does not spread a fit over the cores itself."""

@@ -63,7 +63,8 @@ def refits(
         settings = trial.candidate.sized_as(fit.part, trial.settings | fit.settings)
         return learner, replace(fit, settings=settings)
 
-    groups, fitted = _groups(winners), {}
+    groups = _groups(winners)
+    fitted: dict[Trial, tuple[Learner, Fit]] = {}
     needs = [_seconds(group, len(rows)) for group in groups]
     for place, group in enumerate(groups):
         left = max(job.deadline - time.monotonic(), max(trial.seconds for trial in group) / 2)

@@ -94,7 +94,7 @@ def _emit_scores(graph: GraphBuilder, run: list[Transition], terms: Tensor) -> T
     if first.hidden_weights is None or first.hidden_bias is None:
         weights = np.concatenate([_with_bias(transition) for transition in run]).transpose(0, 2, 1, 3)
         by_layer = weights.reshape(len(run), -1, weights.shape[-1])
-        read = by_layer.any(axis=1)
+        read = np.count_nonzero(by_layer, axis=1) > 0
         read[:, -1] = True
         if read.mean() < _SPARSE:
             products = [

@@ -14,8 +14,9 @@ from training.base.estimator import TableRegressor
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number, one_of, optional, whole
 from training.rows import Rows
+from training.threads import one_blas_thread
 from training.trees.engine.sweep import Rule
-from training.trees.ensembles.plan import TreeData, one_blas_thread
+from training.trees.ensembles.plan import TreeData
 from training.trees.ensembles.refinement import refining_passes
 from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
 from training.trees.lightgbm_trees import convert

@@ -66,6 +66,8 @@ def expected_failures(estimator):
             "a pure leaf votes for its class, however light; scikit-learn's own trees pass only because "
             "the check gives them min_weight_fraction_leaf"
         )
+    if "max_leaves" in estimator.get_params():
+        failures["check_class_weight_classifiers"] = "the calibrator undoes the class weights"
     return failures
 
 
