@@ -84,7 +84,13 @@ def test_inspect_says_how_the_student_compared(tmp_path, capsys):
     version = export(estimator, tmp_path / "distilled")
     capsys.readouterr()
     inspect.callback(version, None, (), True)
-    expected = {"saved": "student", "teacher": 0.4125, "student": 0.415, "metric": "log_loss"}
+    expected = {
+        "saved": "student",
+        "teacher": 0.4125,
+        "student": 0.415,
+        "metric": "log_loss",
+        "rows": "held_out",
+    }
     assert json.loads(capsys.readouterr().out)["distillation"] == expected
     inspect.callback(version, None, (), False)
     assert "log loss: 0.415 for the student, 0.4125 for its teacher" in capsys.readouterr().out
