@@ -47,5 +47,5 @@ $(VENV)/.serves: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.develops: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[train,dask,dev]'
+	$(INSTALL) --editable '.[import,dask,dev]'
 	touch $@

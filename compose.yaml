@@ -26,5 +26,8 @@ services:
     restart: unless-stopped
     # Longer than a request's deadline, so that a stop lets accepted requests finish.
     stop_grace_period: 70s
+    # There is a line for each request. Podman lacks Docker's `local` driver.
     logging:
-      driver: local # which rotates its files; there is a line for each request
+      driver: json-file
+      options:
+        max-size: 100m

@@ -55,7 +55,7 @@ def build_wheel(folder: Path) -> Path:
     with tarfile.open(sdist) as archive:
         held = {member.name.partition("/")[2] for member in archive if member.isfile()}
     odd = {name for name in held if ".egg-info/" not in name} ^ code
-    odd ^= {"LICENSE", "PKG-INFO", "README.md", "pyproject.toml", "setup.cfg"}
+    odd ^= {"LICENSE", "MANIFEST.in", "PKG-INFO", "README.md", "pyproject.toml", "setup.cfg"}
     expect(not odd, "the sdist holds the packages, the licence and the README, and nothing else", odd)
 
     with zipfile.ZipFile(wheel) as archive:

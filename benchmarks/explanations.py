@@ -1,23 +1,19 @@
-"""How good explanations are, and what they cost: python -m benchmarks.explanations DATA
+"""How good explanations are: python -m benchmarks.explanations DATA
 
 The deletion test: put the mean in place of a row's 1 to 5 top-ranked columns, and see how far the predicted
 class's probability falls. A better ranking makes it fall further.
 """
 
 import argparse
-import time
 from functools import partial
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
 import glasswood
 import training
-from benchmarks.forest_speed import SMALL_LETTER_FOREST
 from benchmarks.tables import RESULTS, Split, cached, load_split
-from benchmarks.timing import median_seconds
 
 TABLES = ("letter", "pendigits", "spambase", "waveform")
 FAMILIES = {
@@ -73,21 +69,6 @@ def deletion_test(data: Path, table: str, family: str) -> dict[str, float]:
     return {name: drop(importance) for name, importance in rankings.items()}
 
 
-def speed(data: Path) -> None:
-    letter = load_split(data, "letter")
-    model = trained("letter-small-forest", "FAOClassifier", SMALL_LETTER_FOREST, letter)
-    peer = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1).fit(letter.train.to_numpy(), letter.train_target)
-    test = letter.test.to_numpy(np.float32)
-    calls = {
-        "Glasswood": partial(model.predict, test[:50], explain=["contributions"]),
-        "LightGBM": partial(peer.predict, test[:50], pred_contrib=True),
-    }
-    seconds = median_seconds(calls, clock=time.process_time, rounds=5)
-    for name, labels in (("Glasswood", model.predict(test).labels), ("LightGBM", peer.predict(test))):
-        accuracy, ratio = np.mean(labels == letter.test_target), seconds["LightGBM"] / seconds[name]
-        print(f"{name}: {accuracy:.2%} accurate, {1e3 * seconds[name] / 50:.2f} ms a row ({ratio:.1f}×)")
-
-
 def telco(path: Path) -> None:
     frame = pd.read_csv(path, na_values=" ").drop(columns="customerID")
     churn = frame.pop("Churn").to_numpy()
@@ -117,7 +98,6 @@ def main() -> None:
     ).T
     drops["default / 128 walks"] = drops["contributions"] / drops["128 walks"]
     print(drops.round(3).to_string(na_rep=""))
-    speed(data)
     if (path := data / "raw" / "Telco-Customer-Churn.csv").exists():
         telco(path)
 

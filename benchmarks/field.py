@@ -4,7 +4,7 @@ Each model is made by `train` with no flags. Finished tables are kept, so the ru
 """
 
 import argparse
-import subprocess
+import shutil
 import sys
 import tempfile
 import time
@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 import glasswood
+from benchmarks.defaults import MODELS, business_split, field_tables, train
 from benchmarks.peers import judged, measure_peer
 from benchmarks.readability import FACTS, readability
 from benchmarks.tables import Split, cached
@@ -27,38 +27,16 @@ PEERS = {"CatBoost": "catboost", "LightGBM": "lightgbm", "skrub": "skrub"}
 """With their names in peers.csv."""
 FREE_TEXT = ("Title", "Review Text", "message", "emp_title")
 """CatBoost has to be told."""
-MOST_TRAINING_ROWS, MOST_TEST_ROWS = 40_000, 15_000
 
 
-def field_split(path: Path, seed: int) -> Split:
-    """Seed 0 is the reported split. Any other divides its training rows, for development."""
-    train, test = train_test_split(pd.read_parquet(path), test_size=0.2, random_state=0)
-    if seed:
-        train, test = train_test_split(train, test_size=0.2, random_state=seed)
-    train, test = train[:MOST_TRAINING_ROWS].copy(), test[:MOST_TEST_ROWS].copy()
-    train_target, test_target = train.pop("target").to_numpy(), test.pop("target").to_numpy()
-    return Split(train, train_target, test, test_target)
-
-
-def measure_default(split: Split, flags: list[str]) -> dict[str, Any]:
+def measure_default(split: Split, flags: list[str], kept: Path | None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        table, out = Path(folder, "train.parquet"), Path(folder, "model")
-        split.train.assign(target=split.train_target).to_parquet(table, index=False)
-        command = [
-            sys.executable,
-            "-m",
-            "glasswood",
-            "train",
-            table,
-            "--target",
-            "target",
-            "--out",
-            out,
-            *flags,
-        ]
-        start = time.monotonic()
-        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        out, start = Path(folder, "model"), time.monotonic()
+        printed = train(split, out, *flags)
         seconds = time.monotonic() - start
+        if kept:  # so that the benchmarks of speed measure the same model
+            shutil.rmtree(kept, ignore_errors=True)
+            shutil.copytree(out, kept)
         model = glasswood.load(out, device="cpu", threads=1)
         classes = np.array([str(label) for label in model.classes]) if model.classes else None
         scores = judged(split, classes, lambda frame: model.predict(frame).answer, seconds)
@@ -67,9 +45,7 @@ def measure_default(split: Split, flags: list[str]) -> dict[str, Any]:
 
 def measure_field_peer(name: str, split: Split) -> dict[str, float]:
     if name != "skrub":
-        train, test = (_with_calendar_fields(frame) for frame in (split.train, split.test))
-        free_text = [column for column in train if column in FREE_TEXT]
-        return measure_peer(name, Split(train, split.train_target, test, split.test_target), free_text)
+        return measure_peer(name, *for_boosters(split))
     import skrub
 
     with threadpool_limits(1):
@@ -82,6 +58,13 @@ def measure_field_peer(name: str, split: Split) -> dict[str, float]:
         if split.is_regression:
             return judged(split, None, pipeline.predict, seconds)
         return judged(split, np.asarray(pipeline.classes_), pipeline.predict_proba, seconds)
+
+
+def for_boosters(split: Split) -> tuple[Split, list[str]]:
+    """With dates as numbers, and the names of the columns of free text."""
+    learned, test = (_with_calendar_fields(frame) for frame in (split.train, split.test))
+    free_text = [column for column in learned if column in FREE_TEXT]
+    return Split(learned, split.train_target, test, split.test_target), free_text
 
 
 def _with_calendar_fields(frame: pd.DataFrame) -> pd.DataFrame:
@@ -107,7 +90,7 @@ def report(results: pd.DataFrame) -> None:
     results["loss"] = (
         results.reindex(columns=["loss", "log_loss", "rmse"]).astype(float).bfill(axis=1)["loss"]
     )
-    for measure in ("loss", "seconds", "microseconds"):
+    for measure in ("loss", "seconds"):
         table = results[measure].unstack(sort=False).astype(float)
         if measure == "loss" and {"CatBoost", "skrub"} <= set(table):  # where CatBoost did not finish
             table["CatBoost"] = table["CatBoost"].fillna(table["skrub"])
@@ -137,9 +120,10 @@ def main() -> None:
     given = parser.parse_args()
     folder = given.data / "field" if (given.data / "field").is_dir() else given.data
     results: dict[tuple[str, str], dict[str, Any]] = {}
-    for table in given.tables or sorted(path.stem for path in folder.glob("*.parquet")):
-        split, key = field_split(folder / f"{table}.parquet", given.seed), f"{table}-{given.seed}"
-        measure = partial(measure_default, split, given.flags.split())
+    for table in given.tables or field_tables(folder):
+        split, key = business_split(folder, table, given.seed), f"{table}-{given.seed}"
+        kept = None if given.seed or given.flags else MODELS / table
+        measure = partial(measure_default, split, given.flags.split(), kept)
         results[table, "Glasswood"] = cached("field", key + given.flags.replace(" ", "-"), measure)
         for peer in given.peers:
             if peer not in given.recorded:

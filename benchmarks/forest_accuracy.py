@@ -33,14 +33,14 @@ MNIST_FOREST: dict[str, Any] = {
     "n_forests": 15,
     "n_estimators": 4,
     "depth": 6,
-    "penalty": 8.0,
-    "leaf_penalty": 1.0,
+    "penalty": 18.0,
+    "leaf_penalty": 3.0,
     "passes": 7,
     "mode": "free",
     "scaling": "global",
     "calibrate": False,
 }
-"""The poster's size, 60 trees of depth 6. The rest was chosen on a quarter of the training rows."""
+"""The poster's size, 60 trees of depth 6. The rest was chosen on a sixth of the training rows, held out."""
 
 POSTER = {
     "poster, one tree": {"letter": 9.59, "pendigits": 3.20, "spambase": 6.69, "cpuact": 2.71, "mnist": 5.26},

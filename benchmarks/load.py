@@ -10,19 +10,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psutil
+
+JSON = "application/json"
 
 _START_SECONDS = 180
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-# Sends the lines of a file in turn, and prints the totals as JSON.
+# Sends the bodies in a file in turn, each after its length on a line, and prints the totals as JSON.
 _SCRIPT = """
 local requests, sent = {}, 0
 function init(args)
-  for line in io.lines(args[1]) do
-    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, line)
+  local file = io.open(args[1], "rb")
+  for length in file:lines() do
+    local headers = {["Content-Type"] = args[2], ["Accept"] = args[2]}
+    requests[#requests + 1] = wrk.format("POST", nil, headers, file:read(tonumber(length)))
   end
 end
 function request()
@@ -44,12 +47,14 @@ class Server:
     url: str
     ready_seconds: float
 
-    def post(self, path: str, body: object) -> Any:
-        headers = {"Content-Type": "application/json"}
-        with _direct.open(
-            urllib.request.Request(self.url + path, json.dumps(body).encode(), headers)
-        ) as answer:
-            return json.load(answer)
+    def post(self, path: str, body: object, media_type: str = JSON) -> bytes:
+        headers = {"Content-Type": media_type, "Accept": media_type}
+        with _direct.open(urllib.request.Request(self.url + path, _encoded(body), headers)) as answer:
+            return answer.read()
+
+    def get(self, path: str) -> bytes:
+        with _direct.open(self.url + path) as answer:
+            return answer.read()
 
     def megabytes(self) -> float:
         """Resident memory."""
@@ -58,8 +63,18 @@ class Server:
     def cpu_seconds(self) -> float:
         return sum(sum(process.cpu_times()[:2]) for process in self._family())
 
+    def wait_until_idle(self) -> None:
+        before = -1.0
+        while (now := self.cpu_seconds()) - before > 0.03:
+            before = now
+            time.sleep(0.3)
+
     def _family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
+
+
+def _encoded(body: object) -> bytes:
+    return body if isinstance(body, bytes) else json.dumps(body, separators=(",", ":")).encode()
 
 
 def free_port() -> int:
@@ -104,18 +119,19 @@ def run_wrk(
     connections: int,
     seconds: int,
     folder: Path,
+    media_type: str = JSON,
 ) -> dict[str, float]:
     """Requests a second; and in milliseconds, latency and the server's processor time for a request."""
-    script, lines = folder / "load.lua", folder / "bodies.jsonl"
+    script, file = folder / "load.lua", folder / "bodies"
     script.write_text(_SCRIPT)
-    lines.write_text("\n".join(json.dumps(body, separators=(",", ":")) for body in bodies))
+    file.write_bytes(b"".join(b"%d\n%b" % (len(body), body) for body in map(_encoded, bodies)))
     flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", str(script)]
     before = server.cpu_seconds()
-    output = subprocess.check_output([wrk, *flags, server.url + path, "--", str(lines)], text=True)
+    output = subprocess.check_output([wrk, *flags, server.url + path, "--", str(file), media_type], text=True)
     cpu, totals = server.cpu_seconds() - before, json.loads(output.splitlines()[-1])
     if totals["failed"] or not totals["requests"]:
         raise SystemExit(f"requests to {server.url}{path} failed:\n{output}")
-    server.post(path, bodies[0])  # waits for what wrk left in progress
+    server.post(path, bodies[0], media_type)  # waits for what wrk left in progress
     return {
         "rate": totals["requests"] / totals["microseconds"] * 1e6,
         "p50": totals["p50"] / 1000,

@@ -76,7 +76,10 @@ def _peer(name: str, regression: bool, texts: list[str], free_text: Sequence[str
     return getattr(ensemble, f"RandomForest{kind}")(random_state=0)
 
 
-def measure_peer(name: str, split: Split, free_text: Sequence[str] = ()) -> dict[str, float]:
+def new_peer(
+    name: str, split: Split, free_text: Sequence[str]
+) -> tuple[Any, Callable[[pd.DataFrame], pd.DataFrame]]:
+    """Not yet fitted, and what makes a table fit for it."""
     texts = split.train.select_dtypes(exclude=["number", "bool"]).columns.tolist()
     kinds = {text: pd.CategoricalDtype(sorted(split.train[text].dropna().unique())) for text in texts}
 
@@ -92,7 +95,11 @@ def measure_peer(name: str, split: Split, free_text: Sequence[str] = ()) -> dict
             else frame.set_axis(range(frame.shape[1]), axis=1)
         )
 
-    peer = _peer(name, split.is_regression, texts, free_text)
+    return _peer(name, split.is_regression, texts, free_text), prepared
+
+
+def measure_peer(name: str, split: Split, free_text: Sequence[str] = ()) -> dict[str, float]:
+    peer, prepared = new_peer(name, split, free_text)
     start = time.process_time()
     peer.fit(prepared(split.train), split.train_target)
     seconds = time.process_time() - start

@@ -29,15 +29,12 @@ def measure(split: Split, passes: int) -> dict[str, Any]:
     seconds = time.process_time() - start
     with tempfile.TemporaryDirectory() as folder:
         model = glasswood.load(export(estimator, folder), device="cpu", threads=1)
-        model.predict(split.test[:10])
-        start = time.process_time()
         answers = model.predict(split.test).answer.astype(np.float64)
-        microseconds = 1e6 * (time.process_time() - start) / len(answers)
     if split.is_regression:
         losses = (answers[:, 0] - split.test_target) ** 2
     else:
         losses = -np.log(answers[split.test_target[:, None] == estimator.classes_])
-    return {"losses": losses.tolist(), "seconds": seconds, "microseconds": microseconds}
+    return {"losses": losses.tolist(), "seconds": seconds}
 
 
 def change(losses: np.ndarray, before: np.ndarray, power: float) -> str:
@@ -53,8 +50,8 @@ def main() -> None:
     given = parser.parse_args()
     data, counts = given.data / "field", [0, *given.passes]
     warnings.simplefilter("ignore", UserWarning)  # notes on the tables' columns
-    print("| table | passes | test loss | change, % | CPU seconds | µs a row |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| table | passes | test loss | change, % | CPU seconds |")
+    print("| --- | ---: | ---: | ---: | ---: |")
     for table in TABLES:
         split = load_split(data, table, most_rows=MOST_ROWS)
         power = 0.5 if split.is_regression else 1.0
@@ -63,7 +60,7 @@ def main() -> None:
         for passes, result in zip(counts, results, strict=True):
             losses = np.array(result["losses"])
             moved = change(losses, np.array(results[0]["losses"]), power) if passes else ""
-            costs = f"{result['seconds']:.1f} | {result['microseconds']:.0f}"
+            costs = f"{result['seconds']:.1f}"
             print(f"| {table} | {passes} | {losses.mean() ** power:.5g} | {moved} | {costs} |", flush=True)
 
 

@@ -14,15 +14,25 @@ import psutil
 
 import glasswood
 import training
-from benchmarks.serving import KEPT, trained_forest
+from benchmarks.forest_speed import SMALL_LETTER_FOREST
 from benchmarks.stalls import stall_trials
-from benchmarks.tables import Split, load_split
+from benchmarks.tables import RESULTS, Split, load_split
 from service.monitoring.drift import DriftWatch
 from tests.support.server import Server, json_rows, running_server
 from tests.support.traffic import Link, capacity, http_request, offer, soak, versions_of
 
+KEPT = RESULTS / "serving"
 SWAPS = 100
 CROWD = 5 * 1024
+
+
+def trained_forest(letter: Split) -> Path:
+    folder = KEPT / "letter"
+    if not folder.exists():
+        training.export(
+            training.FAOClassifier(**SMALL_LETTER_FOREST).fit(letter.train, letter.train_target), folder
+        )
+    return folder
 
 
 def trained_network(letter: Split) -> Path:

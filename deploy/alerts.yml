@@ -11,6 +11,10 @@ groups:
         for: 5m
         annotations:
           summary: More than 1 % of requests are shed or fail.
+      - alert: PredictionsNotLogged
+        expr: increase(glasswood_log_dropped_rows_total[5m]) > 0
+        annotations:
+          summary: The prediction log lacks rows of {{ $labels.model }} ({{ $labels.reason }}).
       - alert: ColumnDrifted
         # A date's fields move with the calendar.
         expr: glasswood_column_drifted{field=""} == 1

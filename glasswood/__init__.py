@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from glasswood.predict.model import Model, load
     from glasswood.predict.result import Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DeviceError", "GlasswoodError", "InputError", "Model", "ModelError", "Result", "load"]
 
 __getattr__ = lazy_names(

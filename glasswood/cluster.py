@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from glasswood.backends.onnx.cpu import usable_cores
+from glasswood.backends.slices import usable_cores
 from glasswood.errors import InputError
 
 _CONNECT_SECONDS = 10

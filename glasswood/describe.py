@@ -6,6 +6,7 @@ import msgspec
 
 from glasswood.columns.kinds import Column, Feature
 from glasswood.columns.wording import in_own_units, own_number
+from glasswood.evaluate.metric_names import loss_name
 from glasswood.explain.nodes import node_profiles
 from glasswood.model.profiles import FeatureProfile
 from glasswood.predict.classes import label_text
@@ -39,6 +40,11 @@ def describe(model: StoredModel) -> dict[str, Any]:
         "layers_end_at_answer": manifest.layers_end_at_answer,
         "student": _student_layers(model),
         "calibrated": manifest.calibrator is not None,
+        "loss": None if manifest.classes else loss_name(manifest.variance_power),
+        "exposure": manifest.exposure,
+        "increasing": list(manifest.increasing),
+        "decreasing": list(manifest.decreasing),
+        "intervals": manifest.intervals and {"rows": manifest.intervals.rows},
         "rows": manifest.profiles.rows,
         "scores": msgspec.to_builtins(manifest.held_out),
         "distillation": msgspec.to_builtins(manifest.distillation),

@@ -5,11 +5,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from glasswood.backends.devices import best_seconds, cpu_runner, gpu_runner
 from glasswood.backends.onnx.agreement import differing_output
-from glasswood.backends.onnx.compiler import serving_graph
-from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.backends.onnx.cuda import CudaRunner
-from glasswood.backends.onnx.devices import best_seconds
 from glasswood.backends.reference.runner import ReferenceRunner, near_a_split
 from glasswood.backends.runner import Detail, Runner
 from glasswood.errors import DeviceError
@@ -17,7 +15,7 @@ from glasswood.explain.references import synthetic_rows
 from glasswood.store.stored import StoredModel
 
 TIMED_ROWS = (1, 256, 4096)
-_CHECKED_ROWS = (200, 2000)
+_CHECKED_ROWS = (10, 200, 3000)
 _LARGE_BATCH = 70_000  # more than the GPU takes at once
 
 
@@ -31,17 +29,16 @@ class Diagnosis:
 
 
 def diagnose(model: StoredModel, device: Literal["cpu", "cuda"]) -> Diagnosis:
-    """Checks all three graphs, on synthetic rows that are clear of the splits."""
+    """Checks every detail, on synthetic rows that are clear of the splits."""
     rows = synthetic_rows(model.features, model.profiles, 1000)
     is_near = near_a_split(model.blend, model.features, rows)
     rows = rows if is_near.all() else rows[~is_near]
     notes, seconds = [], []
     try:
         for detail in get_args(Detail):
-            graph = serving_graph(model, detail)
-            runner: Runner = CpuRunner(graph)
+            runner = cpu_runner(model, detail)
             if device == "cuda":
-                runner = CudaRunner(graph, runner, rows[:256])
+                runner = gpu_runner(model, detail, runner, rows[:256])
             if name := _differing_output(runner, model, detail, rows):
                 return Diagnosis(f"its {name} differs from the reference's")
             if isinstance(runner, CudaRunner):

@@ -10,6 +10,7 @@ _EXTRAS = {
         ["jinja2", "joblib", "lightgbm", "numba", "scipy", "sklearn", "threadpoolctl", "torch"], "train"
     ),
     **dict.fromkeys(["dask", "distributed"], "dask"),
+    **dict.fromkeys(["treelite", "xgboost"], "import"),
     "deltalake": "delta",
 }
 

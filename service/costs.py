@@ -23,6 +23,8 @@ def values_per_row(model: Model, options: Options) -> int:
         "contributions": len(model.columns),
         "steps": blend.n_layers * len(model.columns),
         "scores": (blend.n_layers + 1) * len(model.columns),
+        "reasons": len(model.columns) + 40,
+        "counterfactual": 20,
         "path": sum(map(_values_per_path, blend.parts)),
     }
     return model.manifest.n_outputs + sum(sizes[kind] for kind in options.explain)

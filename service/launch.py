@@ -1,10 +1,12 @@
 """Opens the port and runs the app under uvicorn, in one process or several."""
 
+import ctypes
 import errno
 import gc
 import logging
 import multiprocessing
 import os
+import platform
 import signal
 import socket
 import sys
@@ -22,12 +24,13 @@ from uvicorn.supervisors import Multiprocess
 from glasswood.errors import GlasswoodError, InputError
 from service.http.connection import Connection
 from service.logs import log, log_as_json
-from service.settings import Settings
+from service.settings import MEGABYTE, Settings
 
 _FAILURE_FILE = "failure.txt"
 _IDLE_SECONDS = 75  # longer than a proxy's usual 60, or it would send on a connection that is closing
 _GRACE_SECONDS = 5
 _OPEN_FILES = 65536
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def launch(settings: Settings) -> None:
@@ -79,10 +82,19 @@ def _serve_here(settings: Settings, listener: socket.socket, url: str) -> None:
     server.run([listener])
 
 
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        # uvicorn holds on to the worker's end of their pipe, so it would wait out the whole health check,
+        # deaf to signals, on a worker that died before it could answer.
+        for worker in self.processes:
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
+
+
 def _serve_in_workers(settings: Settings, listener: socket.socket, url: str) -> None:
     with tempfile.TemporaryDirectory(prefix="glasswood-") as shared:
         make_app = partial(_worker_app, settings, url, Path(shared))
-        Multiprocess(_config(make_app, settings, factory=True), sockets=[listener]).run()
+        _Supervisor(_config(make_app, settings, factory=True), sockets=[listener]).run()
         if (failure := Path(shared, _FAILURE_FILE)).exists():
             raise GlasswoodError(failure.read_text("utf-8"))
 
@@ -96,7 +108,7 @@ def _worker_app(settings: Settings, url: str, shared: Path) -> Any:
         own = shared / f"{os.getpid()}.txt"
         own.write_text(str(error), "utf-8", "backslashreplace")
         own.replace(shared / _FAILURE_FILE)
-        os._exit(STARTUP_FAILURE)  # at once: uvicorn would wait a minute on one that is half gone
+        os._exit(STARTUP_FAILURE)  # at once, or uvicorn could kill it first and start another
 
 
 def _stop_with_parent() -> None:
@@ -114,8 +126,17 @@ def _tuned_app(settings: Settings, url: str, shared: Path | None) -> Any:
 
     gc.freeze()  # modules never die, and walking them makes every full collection a pause
     gc.set_threshold(20_000)
+    _keep_freed_memory()
     sys.setswitchinterval(0.001)  # how long the event loop waits while a thread works on a large request
     return create_app(settings, url, shared)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give back a large request's buffers, and fault their pages in again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 8 * MEGABYTE)
+        libc.mallopt(_M_TRIM_THRESHOLD, 32 * MEGABYTE)
 
 
 def _config(app: Any, settings: Settings, *, factory: bool = False) -> uvicorn.Config:

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from glasswood.store.paths import Folder
+
 MEGABYTE = 1 << 20
 
 
 @dataclass(frozen=True)
 class Settings:
-    models: Path = Path("models")
+    models: Folder = Path("models")
     host: str = "127.0.0.1"
     port: int = 8000
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -27,6 +29,10 @@ class Settings:
     timeout: float = 60
     poll_seconds: float = 2
     access_log: bool = True
+    log_predictions: Path | None = None
+    log_flush_seconds: float = 10
+    shadow: tuple[tuple[str, int], ...] = ()
+    """Models' names, each with a version."""
 
     @property
     def max_body_bytes(self) -> int:

@@ -1,7 +1,8 @@
 """Glasswood's estimators, which follow scikit-learn, and `export`, which saves one as a model folder.
 
 The public part of an estimator is its parameters, scikit-learn's methods and attributes, `settings_`,
-`loss_curve_` and auto's `leaderboard_`. Every other name, and every module in this package, may change.
+`loss_curve_`, `feature_importances_` and auto's `leaderboard_`. Every other name, and every module in this
+package, may change.
 """
 
 from typing import TYPE_CHECKING

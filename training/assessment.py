@@ -7,16 +7,24 @@ import numpy as np
 
 from glasswood.columns.kinds import Label
 from glasswood.errors import InputError
-from glasswood.evaluate.metric_names import CLASS_METRICS, TWO_CLASS_METRICS, VALUE_METRICS
-from glasswood.evaluate.metrics import best_threshold, chosen_labels, score_answers
+from glasswood.evaluate.metric_names import (
+    CLASS_METRICS,
+    TWO_CLASS_METRICS,
+    VALUE_METRICS,
+    loss_metric,
+    loss_name,
+)
+from glasswood.evaluate.metrics import chosen_labels, score_answers
 from glasswood.store.manifest import HeldOut
 from training.base.estimator import TableEstimator
+from training.base.exposure import check_exposures, check_targets, feature_place
 from training.base.job import LABEL_METRICS, Aim
 from training.base.losses import clearly_worse
 from training.columns.dataset import Dataset
 from training.distillation.verdict import row_losses
 from training.rows import Rows, held_out_mask, joined
 from training.saving.export import decision_rule
+from training.thresholds import Costs, cheapest_threshold, tuned_threshold
 
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT = 100_000
@@ -34,7 +42,15 @@ class Assessment:
     rows: Rows | None = None
     answers: np.ndarray | None = None
     """For `rows`, from before the estimator learned from them."""
+    places: np.ndarray | None = None
+    """Of `rows` in the dataset, or in the validation file."""
+    cost: float | None = None
+    """The mean for `rows`, if the threshold was chosen by costs."""
     why_no_scores: str = ""
+
+    @property
+    def unseen(self) -> tuple[Rows, np.ndarray] | None:
+        return None if self.rows is None or self.answers is None else (self.rows, self.answers)
 
 
 def fit_and_assess(
@@ -45,34 +61,46 @@ def fit_and_assess(
     valid_chooses: bool,
     metric: str | None,
     positive: Label | None,
-    threshold: float | Literal["auto"] | None,
+    threshold: float | Literal["auto"] | Costs | None,
     seed: int,
 ) -> Assessment:
     """The estimator ends up having learned from all of the dataset's rows, and from none of `valid`.
 
     If `valid_chooses`, half of `valid` takes the place of the estimator's own validation rows, if it can.
     """
-    rows, classes = dataset.rows.take(dataset.rows.weights > 0), dataset.classes
-    _check_metric(metric, len(classes))
-    counts = np.bincount(rows.targets, minlength=2) if classes else np.empty(0)
-    place, cut = decision_rule(classes, counts, positive, 0.5 if threshold == "auto" else threshold)
+    used, classes = np.flatnonzero(dataset.rows.weights > 0), dataset.classes
+    rows, power = dataset.rows.take(used), estimator.variance_power
+    _check_metric(metric, len(classes), power)
+    if power:
+        _check_amounts(dataset, rows, power, dataset.name)
+        if valid is not None:
+            _check_amounts(dataset, valid.take(valid.weights > 0), power, "--valid")
+    if isinstance(threshold, Costs) and metric in LABEL_METRICS:
+        raise InputError(f"--cost and --metric {metric} would both choose the threshold; give one")
+    given = 0.5 if isinstance(threshold, str | Costs) else threshold
+    place, cut = decision_rule(classes, rows.class_counts(len(classes)), positive, given)
     if classes:
         estimator.classes_ = np.array(classes)
 
     if valid is None:
         held = _held_out(rows, seed)
-        first, judged, method = rows.take(~held), rows.take(held), _method(rows)
+        first, places, method = rows.take(~held), used[held], _method(rows)
     elif valid_chooses and _can_be_halved(valid, rows):
-        first, judged = _with_half_for_choosing(rows, valid.take(valid.weights > 0), seed)
+        first, places = _with_half_for_choosing(rows, valid, seed)
         method = "the half of the validation file that did no choosing"
     else:
-        first, judged, method = rows, valid, "the validation file"
+        first, places, method = rows, np.arange(len(valid)), "the validation file"
+    judged = replace((dataset.rows if valid is None else valid).take(places), power=power)
     # Until the threshold is tuned, the labels say little: the best probabilities give it the most to work on.
     awaits_threshold = threshold == "auto" and metric in LABEL_METRICS
     aim = None if metric is None or awaits_threshold else Aim(metric, place, cut)
-    estimator.fit_coded(dataset.columns, dataset.missing, first, refit=False, aim=aim)
-    if threshold == "auto":
-        cut = _tuned_threshold(estimator, place, metric)
+    estimator.fit_coded(
+        dataset.columns, dataset.missing, first, refit=False, aim=aim, exposure=dataset.exposure
+    )
+    if place is not None and isinstance(threshold, Costs):
+        cut = cheapest_threshold(estimator.validation_, place, threshold)
+    elif place is not None and threshold == "auto":
+        cut = tuned_threshold(estimator.validation_, place, metric)
     # Rows of the table are answered before the model learns from them, and another file's after.
     answers = _answers(estimator, judged) if valid is None and len(judged) else None
     if estimator.validation_ is not None or len(first) != len(rows):
@@ -88,8 +116,13 @@ def fit_and_assess(
     if not len(judged):
         return Assessment(place, cut, why_no_scores=_why_none_held_out(rows))
     answers = _answers(estimator, judged) if answers is None else answers
-    metrics = score_answers(answers, judged.targets, judged.weights, positive=place, threshold=cut)
-    return Assessment(place, cut, HeldOut(method, len(judged), metrics), judged, answers)
+    metrics = score_answers(
+        answers, judged.targets, judged.weights, positive=place, threshold=cut, power=power
+    )
+    cost = None
+    if isinstance(threshold, Costs) and place is not None and cut is not None:
+        cost = float(threshold.of_rows(answers, judged, place, cut).mean())
+    return Assessment(place, cut, HeldOut(method, len(judged), metrics), judged, answers, places, cost)
 
 
 def _falls_back(
@@ -122,15 +155,16 @@ def _can_be_halved(valid: Rows, rows: Rows) -> bool:
     return bool(is_plain and np.count_nonzero(valid.weights) >= _FEWEST_ROWS_TO_HALVE)
 
 
-def _with_half_for_choosing(rows: Rows, valid: Rows, seed: int) -> tuple[Rows, Rows]:
-    """The table's rows with half of `valid` after them, and the other half.
+def _with_half_for_choosing(rows: Rows, valid: Rows, seed: int) -> tuple[Rows, np.ndarray]:
+    """The table's rows with half of `valid` after them, and the places of the other half.
 
     Being the latest, the added rows are the ones that an estimator holds out, and no fold trains on them.
     """
-    kept_back = held_out_mask(valid, 0.5, seed)
-    moments = enumerate((rows, valid.take(~kept_back)))
+    used = np.flatnonzero(valid.weights > 0)
+    kept_back = held_out_mask(valid.take(used), 0.5, seed)
+    moments = enumerate((rows, valid.take(used[~kept_back])))
     timed = [replace(some, times=np.full(len(some), moment)) for moment, some in moments]
-    return joined(timed), valid.take(kept_back)
+    return joined(timed), used[kept_back]
 
 
 def _held_out(rows: Rows, seed: int) -> np.ndarray:
@@ -154,18 +188,19 @@ def _method(rows: Rows) -> str:
     return "random rows" if rows.groups is None else "whole groups"
 
 
-def _check_metric(metric: str | None, n_classes: int) -> None:
-    usable = [*CLASS_METRICS, *TWO_CLASS_METRICS * (n_classes == 2)] if n_classes else VALUE_METRICS
+def _check_amounts(dataset: Dataset, rows: Rows, power: float, source: str) -> None:
+    """Before the split, or a bad row would be met only after the search, or would spoil the scores."""
+    try:
+        if dataset.exposure is not None:
+            check_exposures(rows.coded[:, feature_place(dataset.columns, dataset.exposure)])
+        check_targets(rows.targets, power)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _check_metric(metric: str | None, n_classes: int, power: float) -> None:
+    for_values = list(dict.fromkeys([loss_metric(power), *VALUE_METRICS]))
+    usable = [*CLASS_METRICS, *TWO_CLASS_METRICS * (n_classes == 2)] if n_classes else for_values
     if metric is not None and metric not in usable:
-        task = f"{n_classes} classes" if n_classes else "a regression"
+        task = f"{n_classes} classes" if n_classes else f"a regression with the {loss_name(power)} loss"
         raise InputError(f"--metric {metric} does not apply to {task}; use {', '.join(usable)}")
-
-
-def _tuned_threshold(estimator: TableEstimator, positive: int | None, metric: str | None) -> float:
-    if estimator.validation_ is None or len(np.unique(estimator.validation_[0].targets)) < 2:
-        raise InputError(
-            "--threshold auto needs validation rows of both classes, and this fit had none; "
-            "give more rows, --set calibrate=true, or a number"
-        )
-    valid, answers = estimator.validation_
-    return best_threshold(answers[:, positive], valid.targets == positive, valid.weights, metric or "f1")

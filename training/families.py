@@ -28,6 +28,10 @@ _FAMILIES = {
 _FIXED_SETTINGS = {"dtn-d": {"edges": "dense"}}
 MODEL_NAMES = tuple(_FAMILIES)
 SINGLE_MODELS = tuple(name for name in MODEL_NAMES if name != "auto")
+FORM = ("monotonic_cst", "loss", "tweedie_power")
+"""The parameters that say what the answer must be like. They are never ignored."""
+_MONOTONE_MODELS = "auto, hist-gb or dtn-s"
+_LOG_LINK_MODELS = "auto, hist-gb, gb-tao, fao, dtn-s or dtn-d"
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -63,6 +67,16 @@ def make_estimator(model: str, task: str, settings: dict[str, Any], **flags: Any
     path = _FAMILIES[model] + ("Regressor" if task == "regression" else "Classifier")
     estimator = resolve_name(path)(**_FIXED_SETTINGS.get(model, {}))
     known = estimator.get_params(deep=False)
+    flags = {name: value for name, value in flags.items() if value is not None or name not in FORM}
+    if flags.get("monotonic_cst") and ("monotonic_cst" not in known or model == "dtn-d"):
+        raise InputError(f"{model} cannot guarantee a monotone answer; use {_MONOTONE_MODELS}")
+    if flags.get("loss", "squared") != "squared" and task != "regression":
+        raise InputError(
+            f"the {flags['loss']} loss is for a regression, and this target was read as classes; "
+            "if it is a count or an amount, use --task regression"
+        )
+    if flags.get("loss", "squared") != "squared" and "loss" not in known:
+        raise InputError(f"{model} has no {flags['loss']} loss; use {_LOG_LINK_MODELS}")
     for key in settings.keys() - known.keys():
         hint = nearest_hint(key, known) or f"; it has {', '.join(known)}"
         if model == "auto":

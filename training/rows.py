@@ -1,7 +1,8 @@
 """Coded training rows, and how some of them are held out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Rows:
     """float64 [rows, outputs]: a teacher's answers, which encodings then learn in place of the targets."""
     places: np.ndarray | None = None
     """Where the rows are in the table that a teacher is asked about."""
+    exposures: np.ndarray | None = None
+    """Where `targets` are rates, what the amounts were divided by. The weights allow for it."""
+    power: float = 0.0
+    """The variance power of a regression's loss: 0 for squared error, and otherwise the link is the log."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -38,10 +43,39 @@ class Rows:
         """Each class's rows, whatever their weights. Empty for a regression."""
         return np.bincount(self.targets, minlength=n_classes) if n_classes else np.empty(0)
 
+    @property
+    def loss_weights(self) -> np.ndarray:
+        """Scaled so that the mean of the rows' weighted losses is the mean loss, in the target's units."""
+        return self.weights / self.amounts().weights.mean()
+
+    def extremes(self) -> np.ndarray:
+        """[features, 2]: each one's least and greatest value."""
+        return np.column_stack([np.fmin.reduce(self.coded), np.fmax.reduce(self.coded)])
+
+    def amounts(self) -> "Rows":
+        """With rates multiplied by their exposures again."""
+        if self.exposures is None:
+            return self
+        return replace(
+            self,
+            targets=self.targets * self.exposures,
+            weights=self.weights / self.exposures ** (2 - self.power),
+            taught=None if self.taught is None else self.exposed(self.taught),
+            exposures=None,
+        )
+
+    def exposed(self, answers: np.ndarray) -> np.ndarray:
+        """Answers for these rows, as answers for `amounts()`."""
+        return answers if self.exposures is None else answers * self.exposures[:, None]
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
     def take(self, chosen: np.ndarray) -> "Rows":
         """The rows at these places, or under this mask."""
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: array[chosen] for name, array in arrays.items() if array is not None})
+        taken: dict[str, Any] = {name: array[chosen] for name, array in self.arrays.items()}
+        return replace(self, **taken)
 
     def sample(self, most: int, seed: int) -> "Rows":
         """These rows, or `most` of them at random."""
@@ -64,8 +98,18 @@ class Rows:
 
 
 def joined(several: Sequence[Rows]) -> Rows:
-    names = [field.name for field in fields(Rows) if getattr(several[0], field.name) is not None]
-    return Rows(**{name: np.concatenate([getattr(rows, name) for rows in several]) for name in names})
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(rows, name) for rows in several]) for name in several[0].arrays
+    }
+    return replace(several[0], **arrays)
+
+
+def stand_in_targets(answers: np.ndarray) -> np.ndarray:
+    """For rows that have no targets: a model's values, or classes drawn by its probabilities."""
+    if answers.shape[1] == 1:
+        return answers[:, 0].astype(np.float64)
+    draws = np.random.default_rng(0).random((len(answers), 1))
+    return (answers[:, :-1].cumsum(axis=1) < draws).sum(axis=1, dtype=np.int64)
 
 
 def fold_numbers(rows: Rows, count: int, seed: int) -> np.ndarray:

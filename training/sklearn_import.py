@@ -1,4 +1,4 @@
-"""Takes over a fitted scikit-learn tree or random forest, for `export` to save."""
+"""Takes over another library's fitted model, for `export` to save."""
 
 import warnings
 from typing import Any
@@ -8,6 +8,8 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
@@ -17,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 from glasswood.columns.coder import Coder
 from glasswood.columns.frames import numbered_names
 from glasswood.columns.kinds import DEFAULT_MISSING, BooleanColumn, Column, NumberColumn, features_of
-from glasswood.errors import InputError, quoted
+from glasswood.errors import InputError
+from glasswood.lazy import naming_extras
 from glasswood.model.blend import Blend
 from glasswood.model.profiles import FeatureProfile, NodeProfiles, Profiles
 from glasswood.model.terms import Term
@@ -29,6 +32,12 @@ from training.saving.trained import CHECKED_ROWS, Trained, classes_of
 from training.trees.sklearn_trees import convert, recorded_nodes, rows_at_thresholds
 
 _FORESTS = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
+_BOOSTERS = {
+    ("lightgbm", "Booster"),
+    ("lightgbm", "LGBMModel"),
+    ("xgboost", "Booster"),
+    ("xgboost", "XGBModel"),
+}
 _WITHOUT_ROWS = (
     "without X and y, the model stores nothing about its columns' values: it gives no range warnings, drift "
     "sees only missing cells and the layers, and contributions are measured from a row of missing cells. "
@@ -37,7 +46,25 @@ _WITHOUT_ROWS = (
 
 
 def from_sklearn(model: Any, X: Any, y: Any) -> Trained:
-    """`X` and `y` are the training rows. Without them, the profiles hold only what the trees recorded."""
+    """`X` and `y` are the training rows."""
+    if (library := _booster_library(model)) is None:
+        return _from_trees(model, X, y)
+    with naming_extras(f"exporting a {type(model).__name__}"):
+        from training.importing.estimators import from_booster
+
+        return from_booster(model, library, X, y)
+
+
+def _booster_library(model: Any) -> str | None:
+    """Told by names, since XGBoost may not be installed."""
+    if isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
+        return "sklearn"
+    names = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(model).__mro__}
+    return next((library for library, _ in names & _BOOSTERS), None)
+
+
+def _from_trees(model: Any, X: Any, y: Any) -> Trained:
+    """Without `X` and `y`, the profiles hold only what the trees recorded."""
     _check_supported(model)
     if (X is None) != (y is None):
         raise InputError("X and y go together: pass the training rows and their targets, or neither")
@@ -46,7 +73,7 @@ def from_sklearn(model: Any, X: Any, y: Any) -> Trained:
     columns: list[Column] = [NumberColumn(str(name)) for name in names]
     nodes: NodeProfiles | Rows
     if X is None:
-        warnings.warn(_WITHOUT_ROWS, stacklevel=3)
+        warnings.warn(_WITHOUT_ROWS, stacklevel=4)
         nodes, probes = (
             recorded_nodes(trees, len(classes)),
             rows_at_thresholds(trees, len(names), CHECKED_ROWS),
@@ -59,9 +86,8 @@ def from_sklearn(model: Any, X: Any, y: Any) -> Trained:
         counts = overall if getattr(model, "class_weight", None) is None else np.ones_like(overall)
     else:
         columns, coded = _read(inputs.checked_table(X, model), columns)
-        rows = Rows(coded, _targets(inputs.checked_targets(y, len(coded), model), model), np.ones(len(coded)))
-        extremes = np.column_stack([np.fmin.reduce(coded), np.fmax.reduce(coded)])
-        profiles = profile_rows(features_of(columns), rows, len(rows), len(classes), extremes)
+        rows = Rows(coded, inputs.known_targets(y, len(coded), classes, model), np.ones(len(coded)))
+        profiles = profile_rows(features_of(columns), rows, len(rows), len(classes), rows.extremes())
         nodes, probes, counts = rows, rows.sample(CHECKED_ROWS, seed=0).coded, rows.class_counts(len(classes))
     terms = [
         Term(place, "equals", category=1) if isinstance(column, BooleanColumn) else Term(place, "value")
@@ -70,7 +96,7 @@ def from_sklearn(model: Any, X: Any, y: Any) -> Trained:
     return Trained(
         columns=tuple(columns),
         missing=DEFAULT_MISSING,
-        target=name if isinstance(name := getattr(y, "name", None), str) and name else None,
+        target=inputs.target_name(y),
         classes=classes,
         class_counts=counts,
         blend=Blend((1.0,), (convert(trees, terms, np.ones(len(terms), dtype=bool), len(classes)),)),
@@ -103,25 +129,14 @@ def _read(table: Any, numbers: list[Column]) -> tuple[list[Column], np.ndarray]:
 def _check_supported(model: Any) -> None:
     if not isinstance(model, (BaseDecisionTree, *_FORESTS)):
         raise InputError(
-            f"cannot export a {type(model).__name__}: only Glasswood's estimators, and scikit-learn's "
-            "decision trees, random forests and extra trees"
+            f"cannot export a {type(model).__name__}: only the models of Glasswood, LightGBM and XGBoost, "
+            "and scikit-learn's decision trees, random forests, extra trees and histogram boosting"
         )
     check_is_fitted(model)
     if model.n_outputs_ != 1:
         raise InputError(f"the model predicts {model.n_outputs_} targets, and Glasswood serves one")
     if is_classifier(model) and len(model.classes_) < 2:
         raise InputError("the model knows only one class; two or more are needed")
-
-
-def _targets(targets: np.ndarray, model: Any) -> np.ndarray:
-    """As `Rows` holds them."""
-    if not is_classifier(model):
-        return inputs.target_values(targets)
-    numbers = {label: number for number, label in enumerate(model.classes_.tolist())}
-    try:
-        return np.array([numbers[label] for label in targets.tolist()], np.int64)
-    except KeyError as error:
-        raise InputError(f"y holds {quoted(error.args[0])}, which is not among the model's classes") from None
 
 
 def _answers(model: Any, coded: np.ndarray) -> np.ndarray:

@@ -23,5 +23,10 @@ class Runner(Protocol):
     def run(self, coded: np.ndarray, explained: int = -1) -> Outputs:
         """Any number of rows, from any thread. The arrays returned are the caller's.
 
-        `explained` is the class that the estimates are about; -1 means each row's likeliest.
+        `explained` is the class that the estimates are about; past two, -1 means each row's likeliest.
         """
+
+
+def empty_outputs(layout: Outputs, n_rows: int) -> Outputs:
+    """`layout` is the outputs for no rows."""
+    return {name: np.empty((n_rows, *array.shape[1:]), array.dtype) for name, array in layout.items()}

@@ -9,6 +9,7 @@ from typing import TextIO
 import click
 
 _METRIC_NAMES = {"auc": "AUC", "pr_auc": "PR-AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}
+_METRIC_NAMES |= {"poisson_deviance": "Poisson deviance", "tweedie_deviance": "Tweedie deviance"}
 
 device_option = click.option(
     "--device",
@@ -48,11 +49,14 @@ def metric_name(metric: str) -> str:
     return _METRIC_NAMES.get(metric, metric.replace("_", " "))
 
 
+def score_text(score: float) -> str:
+    return format(score, ".4f" if 1e-3 < abs(score) < 1e6 or not score else ".4g")
+
+
 def echo_metrics(metrics: Mapping[str, float]) -> None:
     width = max(len(metric_name(metric)) for metric in metrics)
     for metric, score in metrics.items():
-        notation = ".4f" if 1e-3 < abs(score) < 1e6 or not score else ".4g"
-        echo(f"  {metric_name(metric):<{width}}  {score:{notation}}")
+        echo(f"  {metric_name(metric):<{width}}  {score_text(score)}")
 
 
 def _write(line: str, err: bool) -> None:

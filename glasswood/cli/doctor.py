@@ -7,15 +7,17 @@ from typing import Literal
 import click
 
 from glasswood.cli.console import echo, echo_table
+from glasswood.cli.folders import MODEL_FOLDER
 from glasswood.errors import ModelError
+from glasswood.store.paths import Folder
 
 _USUAL_FOLDER = Path("models")
 _WHEELS = ("onnxruntime", "onnxruntime-gpu")
 
 
 @click.command()
-@click.argument("models", required=False, envvar="GLASSWOOD_MODELS", type=click.Path(path_type=Path))
-def doctor(models: Path | None) -> None:
+@click.argument("models", required=False, envvar="GLASSWOOD_MODELS", type=MODEL_FOLDER)
+def doctor(models: Folder | None) -> None:
     """Say whether the GPU can be used, and check and time each model on it and on the CPU.
 
     MODELS is a folder of models, ./models by default, or one model's folder. Answers are held against the
@@ -45,7 +47,7 @@ def _echo_installation() -> bool:
         echo(f"Driver: supports CUDA {nvidia.dotted(gpu.driver_cuda)}")
         echo(f"GPU: {gpu.name}, compute capability {capability}, {memory:,} MB")
         missing = nvidia.missing_libraries()
-        echo(f"Libraries: {', '.join(name for name in nvidia.LIBRARIES if name not in missing) or 'none'}")
+        echo(f"Libraries: {', '.join(name for name in nvidia.libraries() if name not in missing) or 'none'}")
         if packages := [
             f"{name} {versions[name]}" for name in sorted(versions) if name.startswith("nvidia-cu")
         ]:
@@ -55,7 +57,7 @@ def _echo_installation() -> bool:
     return reason is None
 
 
-def _echo_models(root: Path, devices: tuple[Literal["cpu", "cuda"], ...]) -> int:
+def _echo_models(root: Folder, devices: tuple[Literal["cpu", "cuda"], ...]) -> int:
     """Returns how many checks failed."""
     from glasswood.diagnose import TIMED_ROWS, diagnose
     from glasswood.store.folders import model_folders

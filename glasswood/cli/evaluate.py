@@ -1,126 +1,116 @@
 """`glasswood evaluate`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from glasswood.cli.console import device_option, echo, echo_json, echo_metrics, echo_table, metric_name
+from glasswood.cli.console import device_option, echo, echo_json, echo_table, metric_name, score_text
+from glasswood.cli.folders import MODEL_FOLDER
 from glasswood.cli.options import allow_absent_option, threshold_option
 from glasswood.cli.reading import echo_notes, reading_options
-from glasswood.errors import quoted
+from glasswood.cli.scores import echo_comparison, echo_groups, echo_summary
+from glasswood.errors import InputError
+from glasswood.store.paths import Folder
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from glasswood.predict.model import Model
+    from glasswood.evaluate.late_labels import ScoredLog
     from glasswood.tables import ReadOptions
-    from glasswood.tables.labelled import Labelled
 
 
 @click.command(short_help="Measure a model against labelled rows.")
-@click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
+@click.argument("model_path", metavar="MODEL", type=MODEL_FOLDER)
 @click.argument("data")
 @click.option("--target", metavar="COL", help="The column of labels.  [default: as in training]")
 @click.option("--weight", metavar="COL", help="The column of row weights.")
+@click.option("--by", multiple=True, metavar="COL", help="Also score each group of this column. Repeatable.")
+@click.option("--labels", metavar="FILE", help="Labels that came later. DATA is then a prediction log.")
+@click.option("--on", multiple=True, metavar="COL", help="The column that joins them to the log. Repeatable.")
 @threshold_option
 @allow_absent_option
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @device_option
 @reading_options
 def evaluate(
-    model_path: Path,
+    *,
+    model_path: Folder,
     data: str,
     target: str | None,
     weight: str | None,
+    by: tuple[str, ...],
+    labels: str | None,
+    on: tuple[str, ...],
     threshold: float | None,
     allow_absent: bool,
     as_json: bool,
     device: Any,
     reading: "ReadOptions",
 ) -> None:
-    """Score MODEL against the labels in DATA: a file, a folder, a URL, or - for standard input."""
+    """Score MODEL against the labels in DATA: a file, a folder, a URL, or - for standard input.
+
+    With --labels, DATA is the folder of `serve --log-predictions`, and its answers are scored by version.
+    """
+    from glasswood.evaluate.late_labels import LabelFile, evaluate_log
     from glasswood.evaluate.rows import read_for_model
+    from glasswood.evaluate.scoring import Answered, Scoring
+    from glasswood.evaluate.summary import summarise
     from glasswood.predict.model import load
 
-    model = load(model_path, device=device)
-    threshold = model.options(threshold=threshold).threshold
-    rows = read_for_model(data, reading, model.stored, target, weight, allow_absent=allow_absent)
-    report = _measure(model, rows, threshold)
+    if (labels is None) == bool(on):
+        raise InputError("--labels and --on go together: the file of labels, and the column to join it by")
+    model = load(model_path, device=device if labels is None else "cpu")
+    in_force = model.options(threshold=threshold).threshold
+    if labels is not None:
+        scored = evaluate_log(
+            model, model_path, data, LabelFile(labels, reading, on, target, weight), by, threshold
+        )
+        echo_notes(scored.labels_name, scored.notes, err=as_json)
+        if as_json:
+            echo_json({"model": model.name, "task": model.manifest.task} | scored.as_json())
+        else:
+            _echo_log(model.name, scored)
+        return
+
+    rows = read_for_model(data, reading, model.stored, target, weight, allow_absent=allow_absent, keep=by)
+    outputs = model.run(rows.features)
+    answered = Answered(outputs["answer"], rows.targets, rows.weights)
+    summary = summarise(answered, Scoring.of(model.manifest, in_force), rows.kept)
+    count, unusual = len(rows.targets), int(outputs["unusual"].astype(bool).sum())
     if as_json:
         echo_notes(rows.name, rows.notes, err=True)
-        echo_json(report)
+        names = {"model": model.name, "version": model.version, "task": model.manifest.task}
+        echo_json(names | {"rows": count, "rows_with_warnings": unusual} | summary)
         return
-    echo(f"{model.name}, version {model.version}, on {model.device}: {report['rows']:,} rows of {rows.name}")
+    echo(f"{model.name}, version {model.version}, on {model.device}: {count:,} rows of {rows.name}")
     echo_notes(rows.name, rows.notes)
-    _echo_report(report)
+    if unusual:
+        echo(f"Rows with an unseen category or a number far outside the training range: {unusual:,}")
+    echo_summary(summary)
 
 
-def _measure(model: "Model", rows: "Labelled", threshold: float | None) -> dict[str, Any]:
-    from glasswood.columns.coded import Coded
-    from glasswood.evaluate.metrics import score_answers, threshold_table
-
-    positive = model.manifest.positive
-    outputs = model.run(rows.features)
-    result = model.result(
-        Coded(rows.features, lambda _row, _column: None), outputs, model.options(threshold=threshold)
-    )
-    report = {
-        "model": model.name,
-        "version": model.version,
-        "task": model.manifest.task,
-        "rows": len(rows.targets),
-        "rows_with_warnings": int(outputs["unusual"].astype(bool).sum()),
-        "metrics": score_answers(
-            result.answer, rows.targets, rows.weights, positive=positive, threshold=threshold
-        ),
+def _echo_log(name: str, scored: "ScoredLog") -> None:
+    versions = scored.versions
+    titles = [f"version {each['version']}{', shadow' * each['shadow']}" for each in versions]
+    echo(f"{name}: its logged answers against {scored.labels_name}")
+    counts = {
+        "rows scored": "rows",
+        "rows with no label": "rows_without_label",
+        "rows with an error": "rows_with_errors",
     }
-    if model.classes:
-        report["by_class"] = _by_class(model, rows, result.label_numbers)
-    if positive is not None:
-        table = threshold_table(result.answer[:, positive], rows.targets == positive, rows.weights)
-        report |= {"positive": model.positive, "threshold": threshold, "thresholds": table}
-    return report
-
-
-def _by_class(model: "Model", rows: "Labelled", predicted: "np.ndarray") -> list[dict[str, Any]]:
-    import numpy as np
-
-    count = len(model.classes)
-    sizes = np.bincount(rows.targets, minlength=count)
-    hits = np.bincount(rows.targets, rows.weights * (predicted == rows.targets), count)
-    actual, flagged = (np.bincount(labels, rows.weights, count) for labels in (rows.targets, predicted))
-    return [
-        {
-            "label": label,
-            "rows": int(sizes[place]),
-            "precision": float(hits[place] / flagged[place]) if flagged[place] else None,
-            "recall": float(hits[place] / actual[place]) if actual[place] else None,
-        }
-        for place, label in enumerate(model.classes)
-    ]
-
-
-def _echo_report(report: dict[str, Any]) -> None:
-    if report["rows_with_warnings"]:
-        count = report["rows_with_warnings"]
-        echo(f"Rows with an unseen category or a number far outside the training range: {count:,}")
-    echo_metrics(report["metrics"])
-    if "by_class" in report:
-        echo()
-        lines = (
-            (c["label"], f"{c['rows']:,}", _share(c["precision"]), _share(c["recall"]))
-            for c in report["by_class"]
+    lines = [(words, *(f"{each[key]:,}" for each in versions)) for words, key in counts.items()]
+    for metric in dict.fromkeys(metric for each in versions for metric in each["metrics"]):
+        scores = (each["metrics"].get(metric) for each in versions)
+        lines.append(
+            (metric_name(metric), *("-" if score is None else score_text(score) for score in scores))
         )
-        echo_table(("class", "rows", "precision", "recall"), lines)
-    if "thresholds" in report:
+    echo_table(("", *titles), lines)
+    if repeated := max(each["repeated_rows"] for each in versions):
+        echo(f"Up to {repeated:,} of a version's rows share their label with an earlier one. Each counts.")
+    for title, each in zip(titles, versions, strict=True):
+        if "groups" in each:
+            echo()
+            echo(f"{title.capitalize()}:")
+            echo_groups(each["groups"])
+    for (shadow, served), comparison in scored.comparisons.items():
         echo()
-        echo(f"Thresholds for {quoted(report['positive'])}; the scores above use {report['threshold']:.4g}:")
-        table = report["thresholds"]
-        echo_table(
-            [metric_name(name) for name in table[0]], ([_share(v) for v in line.values()] for line in table)
-        )
-
-
-def _share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+        echo(f"The shadow against the served version, on the {comparison.rows:,} rows that both answered:")
+        echo_comparison(comparison, f"version {shadow}", f"version {served}")

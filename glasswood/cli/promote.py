@@ -1,17 +1,17 @@
 """`glasswood promote`."""
 
-from pathlib import Path
-
 import click
 
 from glasswood.cli.console import echo
+from glasswood.cli.folders import MODEL_FOLDER
+from glasswood.store.paths import Folder
 from glasswood.store.versions import locate, set_current
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=MODEL_FOLDER)
 @click.argument("version", type=click.IntRange(min=1))
-def promote(folder: Path, version: int) -> None:
+def promote(folder: Folder, version: int) -> None:
     """Make a version current: a release or a roll-back.
 
     The version is checked first. A running server picks it up by itself.

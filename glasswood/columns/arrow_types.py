@@ -1,6 +1,5 @@
 """Brings every Arrow type to numbers, text, truth values, dates, times or records."""
 
-import json
 from uuid import UUID
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 
 from glasswood.columns.cells import bytes_text, spelling
 from glasswood.errors import InputError, quoted
+from glasswood.jsontext import decode_json
 
 _NAME, _METADATA = b"ARROW:extension:name", b"ARROW:extension:metadata"
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -154,7 +154,7 @@ def _interval_seconds(cells: pa.Array) -> pa.Array:
 
 def _parameter(kind: pa.DataType, name: str) -> str:
     try:
-        return str(json.loads(kind.__arrow_ext_serialize__())[name])
+        return str(decode_json(kind.__arrow_ext_serialize__())[name])
     except (ValueError, KeyError, TypeError):
         raise InputError(f"a column of the type {kind.extension_name} does not state its {name}") from None
 

@@ -23,6 +23,7 @@ TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "
 _SPACES = " \u00a0\u202f\u2009"
 _TYPESET = str.maketrans("‘’“”‐–—", "''\"\"---")
 _APOSTROPHES = "'’"
+_NATIVE = frozenset({str, int, bool, type(None), date, datetime})
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def folded(text: str) -> str:
 
 def loose_category(text: str) -> str:
     """`folded`, and without a word processor's punctuation or a last full stop, as in UCI's `>50K.`"""
-    return folded(text).translate(_TYPESET).removesuffix(".") or text
+    plain = folded(text)
+    return (plain if plain.isascii() else plain.translate(_TYPESET)).removesuffix(".") or text
 
 
 def bytes_text(cell: bytes) -> str:
@@ -107,6 +109,8 @@ def bytes_text(cell: bytes) -> str:
 
 def native(cell: object) -> object:
     """A cell as a built-in Python value; None for any library's way of saying missing."""
+    if type(cell) in _NATIVE:
+        return cell
     if isinstance(cell, np.datetime64):
         cell = cell.astype("datetime64[us]").item()
     elif isinstance(cell, np.timedelta64):
@@ -146,13 +150,14 @@ def from_arrow(cell: Any) -> object:
 def spelling(cell: object) -> str | None:
     """A native cell as a category's name, so that `3`, `3.0` and `"3"` meet; None for a list or the like."""
     if isinstance(cell, str):
-        return unicodedata.normalize(
-            "NFC", cell.rstrip("\0").strip()
-        )  # fixed-width fields are padded with NULs
+        # Fixed-width fields are padded with NULs.
+        return unicodedata.normalize("NFC", cell.rstrip("\0").strip())
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
+    if type(cell) is int and cell.bit_length() < 64:
+        return str(cell)
     if isinstance(cell, int | Decimal):
         number = Decimal(cell)
         if not number.is_finite() or abs(number.adjusted()) > LONGEST_NUMBER:

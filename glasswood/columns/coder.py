@@ -1,8 +1,11 @@
 """Cells by name to the float32 `features` matrix: the one way in, at fit, over HTTP and offline."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
-from operator import itemgetter
+from functools import cache
+from importlib import import_module
+from itertools import chain, cycle, repeat
+from operator import call, itemgetter
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,17 +14,16 @@ from numpy.typing import NDArray
 from glasswood.columns.binding import Places, absent_error, absent_message, bind
 from glasswood.columns.cells import PLAIN, CellStyle, Missing, from_arrow, native
 from glasswood.columns.coded import MOST_DETAILS, Coded, Problem
-from glasswood.columns.dates import calendar_field
 from glasswood.columns.decoders import Decoder, NumberDecoder, TextDecoder, decoder_for
-from glasswood.columns.encoder import Encoder
+from glasswood.columns.encoder import Encoder, Texts
 from glasswood.columns.frames import Cells, as_frame, is_rows
-from glasswood.columns.kinds import RARE, Column, features_of, worded_columns
+from glasswood.columns.kinds import Column, worded_columns
+from glasswood.columns.sources import SourceFeatures
 from glasswood.errors import InputError, quoted
 
-_LARGEST = 3e38
-"""Finite numbers are clamped to this, just inside float32's range."""
-
 _PLAIN_NUMBERS = frozenset({float, int, type(None)})
+_FEW_ROWS = 24
+"""Up to so many rows, going cell by cell is quicker than going by columns."""
 _MOST_BINDINGS = 64
 _LONGEST_BINDING = 100_000
 """Characters of names. With the count above, this bounds what callers can make a coder remember."""
@@ -31,25 +33,34 @@ class Coder:
     """Codes tables for one model. Safe to share between threads."""
 
     def __init__(
-        self, columns: Sequence[Column], missing: Sequence[str], encoder: Encoder | None = None
+        self,
+        columns: Sequence[Column],
+        missing: Sequence[str],
+        encoder: Encoder | None = None,
+        *,
+        check: Callable[[Coded], None] | None = None,
     ) -> None:
-        """Without `encoder` it gives the source features alone, as training needs them."""
+        """Without `encoder` it gives the source features alone, as training needs them.
+
+        `check` sees everything that is coded, and may reject rows.
+        """
+        self._check = check
         self._encoder, self._worded = encoder, worded_columns(columns)
         self.columns = tuple(columns)
         self.names = tuple(column.name for column in columns)
         markers = Missing(missing)
-        self._decoders = [decoder_for(column, markers) for column in columns]
+        self.decoders = [decoder_for(column, markers) for column in columns]
+        self._decodes = [decoder.decode for decoder in self.decoders]
         self._text_decoder = TextDecoder(markers)
-        self._features = [feature for feature in features_of(columns) if not feature.is_encoded]
-        self._sources = [feature.column for feature in self._features]
-        self._fields = [(place, each.field) for place, each in enumerate(self._features) if each.field]
-        self._codes = np.flatnonzero([feature.role == "level" for feature in self._features]) - 1
-        self._n_categories = np.array([len(self._features[place].categories or ()) for place in self._codes])
-        offsets = np.array([feature.offset for feature in self._features])
-        self._offsets = offsets if offsets.any() else None
-        self._only_numbers = not markers.numbers and all(isinstance(d, NumberDecoder) for d in self._decoders)
+        self._sources = SourceFeatures(columns)
+        if encoder is not None and encoder.n_source != len(self._sources.features):
+            raise ValueError("the encoder is of other columns")
+        self._n_features = len(self._sources.features if encoder is None else encoder.features)
+        self._only_numbers = not markers.numbers and all(isinstance(d, NumberDecoder) for d in self.decoders)
         self._in_order: Places = tuple(range(len(columns)))
         self._bindings: dict[tuple[str, ...], Places] = {}
+        if encoder is not None:  # so that the first request does not wait for the kernels to be compiled
+            self.code_rows([])
 
     def code(
         self,
@@ -77,15 +88,13 @@ class Coder:
         matrix = frame.matrix
         if matrix is not None and self._only_numbers and places == self._in_order:
             matrix = matrix[:, : len(places)]
-            values = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
+            values = matrix.astype(np.float64, copy=False)
             return self._finish(values, lambda row, place: native(matrix[row, place]))
 
         columns = [None if place is None else frame.column(place) for place in places]
         by_column = np.empty((len(columns), frame.rows))
-        for decoder, cells, decoded in zip(self._decoders, columns, by_column, strict=True):
-            decoded[:] = np.nan if cells is None else decode_cells(decoder, cells, style)
-        texts = self._texts([columns[place] for place in self._worded], frame.rows)
-        return self._finish(by_column.T, lambda row, place: _cell_of(columns[place], row), style, texts=texts)
+        texts = self._decode_columns(columns, by_column, style)
+        return self._finish(by_column.T, lambda row, place: _cell_of(columns[place], row), style, None, texts)
 
     def code_rows(
         self,
@@ -106,18 +115,25 @@ class Coder:
             cells = self._irregular_cells(rows, names, allow_absent, bad_rows)
 
         values = _plain_numbers(cells) if self._only_numbers else None
+        if values is None and len(rows) <= _FEW_ROWS:
+            values = np.fromiter(
+                map(call, cycle(self._decodes), cells, repeat(style)), np.float64, len(cells)
+            )
         if values is not None:
             values = values.reshape(len(rows), width)
-        elif len(rows) == 1:
-            values = np.array(
-                [[d.decode(cell, style) for d, cell in zip(self._decoders, cells, strict=True)]]
-            )
+            texts = [self._texts(cells[place::width], len(rows)) for place in self._worded]
         else:
-            values = np.empty((len(rows), width))
-            for place, decoder in enumerate(self._decoders):
-                values[:, place] = decode_cells(decoder, cells[place::width], style)
-        texts = self._texts([cells[place::width] for place in self._worded], len(rows))
+            values = np.empty((width, len(rows))).T
+            texts = self._decode_columns([cells[place::width] for place in range(width)], values.T, style)
         return self._finish(values, lambda row, place: cells[row * width + place], style, bad_rows, texts)
+
+    def code_decoded(
+        self, values: NDArray[np.float64], cell: Callable[[int, int], object], worded: Sequence[Cells] = ()
+    ) -> Coded:
+        """Code what `decoders` give, [rows, columns]. `worded` has the cells of each of `worded_columns`."""
+        if values.dtype != np.float64 or values.shape[1:] != (len(self.names),):
+            raise ValueError(f"expected float64 rows of {len(self.names)} values")
+        return self._finish(values, cell, worded=[self._texts(cells, len(values)) for cells in worded])
 
     def bind(self, given: Sequence[str], *, allow_absent: bool = False) -> Places:
         """The place of each of the model's columns among the `given` names."""
@@ -138,6 +154,11 @@ class Coder:
         self, rows: Sequence[Any], names: Sequence[str] | None, allow_absent: bool
     ) -> list[Any] | None:
         """Row after row of cells in the model's order, if all rows have one shape and every column."""
+        if len(rows) == 1 and type(rows[0]) is dict:  # the commonest request
+            try:
+                return list(map(rows[0].__getitem__, self.names))
+            except KeyError:
+                return None
         kinds = set(map(type, rows))
         keys: Sequence[Any] = self.names
         if kinds != {dict}:
@@ -196,65 +217,78 @@ class Coder:
         message = absent_message(self.names, [str(key) for key in row] if hint else [], places)
         return Problem("absent_column", number, name, message)
 
-    def _texts(self, columns: Sequence[Cells], n_rows: int) -> NDArray[np.object_] | None:
-        if not columns:
-            return None
-        texts = np.full((n_rows, len(columns)), None)
-        for own, cells in zip(texts.T, columns, strict=True):
-            if isinstance(cells, list):
-                own[:] = list(map(self._text_decoder.text, cells))
-            elif cells is not None:
-                from glasswood.columns.vectors import as_arrow, distinct
-
-                values, places = distinct(as_arrow(cells))
-                own[:] = np.array(list(map(self._text_decoder.text, values)), object)[places]
+    def _decode_columns(
+        self, columns: Sequence[Cells], values: NDArray[np.float64], style: CellStyle
+    ) -> list[Texts]:
+        """Fills [columns, rows], and gives the texts of the worded columns."""
+        texts = []
+        for place, (decoder, cells, own) in enumerate(zip(self.decoders, columns, values, strict=True)):
+            is_text = isinstance(decoder, TextDecoder)
+            if not is_text:
+                _decode_into(own, decoder, cells, style)
+            if place in self._worded:
+                texts.append(self._texts(cells, len(own), own if is_text else None))
         return texts
+
+    def _texts(self, cells: Cells, n_rows: int, lengths: NDArray[np.float64] | None = None) -> Texts:
+        """It fills `lengths` on the way, as free text is slow to read twice."""
+        places = None
+        if cells is None:
+            cells = [None] * n_rows
+        elif not isinstance(cells, list):
+            cells, places = _vectors().distinct(_vectors().as_arrow(cells))
+        texts = list(map(self._text_decoder.text, cells))
+        if lengths is not None:
+            lengths[:] = self._text_decoder.lengths(cells, texts)[... if places is None else places]
+        return texts, places
 
     def _finish(
         self,
-        values: NDArray[Any],
+        values: NDArray[np.float64],
         cell: Callable[[int, int], object],
         style: CellStyle = PLAIN,
         bad_rows: dict[int, Problem] | None = None,
-        texts: NDArray[np.object_] | None = None,
+        worded: Sequence[Texts] = (),
     ) -> Coded:
         """From what the decoders give, [rows, columns], which is left as it is."""
-        bad_cells = None
-        extreme = np.count_nonzero(np.abs(values) > _LARGEST)
-        if extreme:
-            infinite = np.isinf(values)
-            bad_cells = infinite if infinite.any() else None
-            values = np.where(infinite, np.nan, values.clip(-_LARGEST, _LARGEST))
-        if self._fields or len(self._codes):
-            values = values[:, self._sources]
-            for place, field in self._fields:
-                values[:, place] = calendar_field(values[:, place], field)
-            levels = values[:, self._codes]
-            values[:, self._codes] = np.where(levels >= self._n_categories, RARE, levels)
-        if self._offsets is not None:
-            values = values - self._offsets
-        features = values.astype(np.float32, order="C")
+        features, texts = np.empty((len(values), self._n_features), np.float32), None
+        bad_cells = np.isinf(values) if self._sources.fill(features, values) else None
         if self._encoder is not None:
-            features, texts = self._encoder.encode(features, texts), None
-        return Coded(features, cell, self.names, self._decoders, bad_cells, bad_rows, style, texts)
+            self._encoder.fill(features, worded)
+        elif worded:
+            by_row = (np.array(own, object)[... if rows is None else rows] for own, rows in worded)
+            texts = np.column_stack(list(by_row))
+        coded = Coded(features, cell, self.names, self.decoders, bad_cells, bad_rows, style, texts)
+        if self._check is not None:
+            self._check(coded)
+        return coded
 
 
 def decode_cells(decoder: Decoder, cells: Cells, style: CellStyle) -> NDArray[np.float64]:
     """What `decoder.decode` gives for each cell of one column."""
-    if isinstance(decoder, NumberDecoder):
-        numbers = None
-        if isinstance(cells, list):
-            numbers = _plain_numbers(cells)
-        elif isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu":
-            numbers = cells.astype(np.float64, copy=False)
-        if numbers is not None:
-            return decoder.without_markers(numbers)
-    if isinstance(cells, list):
-        return np.array(decoder.decode_all(cells, style), np.float64)
+    values = np.empty(len(cells))
+    _decode_into(values, decoder, cells, style)
+    return values
 
-    from glasswood.columns.vectors import decode_vector  # JSON and arrays of numbers never load Arrow
 
-    return decode_vector(decoder, cells, style)
+def _decode_into(values: NDArray[np.float64], decoder: Decoder, cells: Cells, style: CellStyle) -> None:
+    if cells is None:
+        values[:] = np.nan
+    elif isinstance(cells, list):
+        if isinstance(decoder, NumberDecoder) and (numbers := _plain_numbers(cells)) is not None:
+            values[:] = decoder.without_markers(numbers)
+        else:
+            values[:] = decoder.decode_all(cells, style)
+    elif isinstance(decoder, NumberDecoder) and isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu":
+        values[:] = decoder.without_markers(cells)
+    else:
+        _vectors().decode_column(values, decoder, cells, style)
+
+
+@cache
+def _vectors() -> ModuleType:
+    """JSON and arrays of numbers never load Arrow."""
+    return import_module("glasswood.columns.vectors")
 
 
 def _plain_numbers(cells: list[Any]) -> NDArray[np.float64] | None:

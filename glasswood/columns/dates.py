@@ -18,7 +18,7 @@ DateField = Literal["days", "month", "day", "weekday", "hour"]
 DAY = 86_400e6
 """Microseconds."""
 
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     form: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for form in (name, name[:3], name[:4])
@@ -32,6 +32,9 @@ _TIME_OF_DAY = re.compile(
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m))"
     r" ?(?P<half>[ap]m)?",
     re.ASCII,
+)
+_ISO = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:[0-5]\d)?)?", re.ASCII
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -64,20 +67,23 @@ def microseconds(moment: date, zone: tzinfo = UTC) -> float:
     """Since 1970-01-01 by the clock of `zone`. A moment with no zone is in that one."""
     if not isinstance(moment, datetime):
         moment = datetime(moment.year, moment.month, moment.day)
+    if moment.tzinfo is None:
+        return float((moment - _EPOCH) // _MICROSECOND)
     shift = timedelta()
     if (ahead := moment.utcoffset()) is not None:
         # Converting the first or the last day of the calendar would overflow.
         near = moment if 1 < moment.year < 9999 else datetime(min(moment.year + 1, 9999), 1, 2, tzinfo=UTC)
         shift = (near.astimezone(zone).utcoffset() or shift) - ahead
-    return float((moment.replace(tzinfo=None) - _EPOCH + shift) // timedelta(microseconds=1))
+    return float((moment.replace(tzinfo=None) - _EPOCH + shift) // _MICROSECOND)
 
 
 def parse_date(text: str, order: DateOrder | None) -> datetime | None:
     """None if trimmed `text` is no date, or could be two and `order` does not say which."""
-    parts = _date_parts(text)
-    if parts is None:
-        return None
     try:
+        if _ISO.fullmatch(text):  # as programs write it, and ten times as quick to read
+            return datetime.fromisoformat(text)
+        if (parts := _date_parts(text)) is None:
+            return None
         month, day = _month_and_day(parts, order)
         year = int(parts["year"])
         if len(parts["year"]) == 2:

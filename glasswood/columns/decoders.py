@@ -3,11 +3,12 @@
 NaN means missing and infinity means a bad cell, so a column's result is a single array.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from datetime import date, time
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, repeat
 from math import inf, isinf, nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +50,9 @@ from glasswood.errors import quoted
 
 BAD = inf
 
+_EXACT = 10**15
+"""A float64 holds every whole number below this."""
+
 _MOST_LOOSE = 20_000
 """Names of a column that match in another spelling too. Its categories are among them."""
 
@@ -66,9 +70,8 @@ class Decoder:
         """For a bad cell: the problem's code, and what was expected."""
         raise NotImplementedError
 
-    def decode_all(self, cells: Iterable[object], style: CellStyle) -> list[float]:
-        decode = self.decode
-        return [decode(cell, style) for cell in cells]
+    def decode_all(self, cells: Sequence[Any], style: CellStyle) -> NDArray[np.float64]:
+        return np.fromiter(map(self.decode, cells, repeat(style)), np.float64, len(cells))
 
 
 class NumberDecoder(Decoder):
@@ -87,6 +90,8 @@ class NumberDecoder(Decoder):
         )
 
     def decode(self, cell: object, style: CellStyle) -> float:
+        if type(cell) is float or (type(cell) is int and -_EXACT < cell < _EXACT):
+            return nan if cell in self.missing.numbers else float(cell)
         if type(cell) not in (str, float, int):
             cell = float(cell) if isinstance(cell, np.floating) else native(cell)
         if isinstance(cell, str):
@@ -119,10 +124,11 @@ class NumberDecoder(Decoder):
         bare = folded(text.replace(self.unit, "") if self.unit else text)
         return bare in self.missing.folded or bare == "nan" or folded(text) in self.missing.folded
 
-    def without_markers(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    def without_markers(self, numbers: np.ndarray) -> np.ndarray:
         """`numbers`, with NaN for those that stand for a missing value."""
         if not self.missing.numbers:
             return numbers
+        numbers = numbers.astype(np.float64, copy=False)
         return np.where(np.isin(numbers, list(self.missing.numbers)), nan, numbers)
 
     def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
@@ -148,7 +154,8 @@ class CategoryDecoder(Decoder):
 
     def __init__(self, codes: dict[str, float], missing: Missing) -> None:
         super().__init__(missing)
-        self._exact = dict.fromkeys(missing.spellings, nan) | codes
+        self.exact = dict.fromkeys(missing.spellings, nan) | codes
+        """The codes of the cells that need no second look."""
         self._loose: dict[Hashable, float] = {}
         two_truths = len(codes) == 2 and sorted(TRUTH.get(name.casefold(), -1) for name in codes) == [0, 1]
         for name, code in islice(reversed(codes.items()), _MOST_LOOSE):
@@ -161,27 +168,40 @@ class CategoryDecoder(Decoder):
                     self._loose[key] = UNSEEN  # it could be either of two categories
 
     def decode(self, cell: object, style: CellStyle) -> float:
-        if type(cell) is not str:
-            cell = native(cell)
-            if cell is None:
-                return nan
+        if type(cell) is str:
+            if (code := self.exact.get(cell)) is not None:
+                return code
+        elif (cell := native(cell)) is None:
+            return nan
         text = spelling(cell)
         if text is None:
             return BAD
-        if (code := self._exact.get(text)) is not None:
+        if (code := self.exact.get(text)) is not None:
             return code
         if (code := self._loose.get(loose_category(text))) is not None:
             return code
-        number = exact_number(notation(style).plain(text) or "" if isinstance(cell, str) else text)
+        number: int | Decimal | None
+        if len(text) < 16 and text.isascii() and text.isdigit():  # a new id, which reads alike in any style
+            number = int(text)
+        elif text[:1].isalpha():
+            number = None
+        else:
+            number = exact_number(notation(style).plain(text) or "" if isinstance(cell, str) else text)
         if folded(text) in self.missing.folded or (
             number is not None and float(number) in self.missing.numbers
         ):
             return nan
         return self._loose.get(number, UNSEEN)
 
-    def decode_all(self, cells: Iterable[object], style: CellStyle) -> list[float]:
-        exact, decode = self._exact, self.decode
-        return [exact[cell] if type(cell) is str and cell in exact else decode(cell, style) for cell in cells]
+    def decode_all(self, cells: Sequence[Any], style: CellStyle) -> NDArray[np.float64]:
+        try:
+            codes = np.fromiter(map(self.exact.get, cells, repeat(BAD)), np.float64, len(cells))
+        except TypeError:  # a list or the like
+            return super().decode_all(cells, style)
+        others = (codes == BAD).nonzero()[0]
+        if len(others):
+            codes[others] = super().decode_all([cells[row] for row in others.tolist()], style)
+        return codes
 
     def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
         return "not_a_category", "text, a number or a truth value"
@@ -192,14 +212,20 @@ class TextDecoder(Decoder):
 
     def text(self, cell: object) -> str | None:
         """None for a missing cell, and for a bad one."""
-        cell = cell if type(cell) is str else native(cell)
-        text = None if cell is None else spelling(cell)
+        text = spelling(cell if type(cell) is str else native(cell))
         return None if text in self.missing.spellings else text
 
     def decode(self, cell: object, style: CellStyle) -> float:
         if (text := self.text(cell)) is not None:
             return len(text)
         return nan if (cell := native(cell)) is None or spelling(cell) is not None else BAD
+
+    def lengths(self, cells: Sequence[object], texts: Sequence[str | None]) -> NDArray[np.float64]:
+        """What `decode_all` gives, for cells whose `text` is at hand."""
+        pairs = zip(cells, texts, strict=True)
+        return np.array(
+            [self.decode(cell, PLAIN) if text is None else len(text) for cell, text in pairs], float
+        )
 
     def complaint(self, cell: object, style: CellStyle) -> tuple[str, str]:
         return "not_a_category", "text"

@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glasswood.columns.encodings import DaysSince, Encoding, Key, TargetMean
+from glasswood.columns.kernels import can_compile
 from glasswood.columns.kinds import RARE, UNSEEN, Column, Feature, features_of, worded_columns
+from glasswood.columns.lookups import Lookup, key_hashes
 from glasswood.columns.words import TextModel
 
-_LOOKUPS_AT_ONCE = 500_000
+if TYPE_CHECKING:
+    from glasswood.jit.functions import Kernel
+
+Texts = tuple[Sequence[str | None], np.ndarray | None]
+"""A column's texts; or its different texts, and each row's place among them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +84,13 @@ class Encoder:
             return source
         coded = np.empty((len(source), len(self.features)), np.float32)
         coded[:, : self.n_source] = source[:, : self.n_source]
+        return self.fill(coded, [] if texts is None else [(own.tolist(), None) for own in texts.T])
+
+    def fill(self, coded: np.ndarray, texts: Sequence[Texts]) -> np.ndarray:
+        """The same in place, for float32 [rows, features] whose source features are there."""
         for place, model, places in self._texts:
-            assert texts is not None
-            coded[:, places] = model.features(texts[:, place].tolist())
+            cells, rows = texts[place]
+            coded[:, places] = model.features(cells) if rows is None else model.features_of_each(cells)[rows]
         return self.recompute(coded)
 
     def recompute(self, coded: np.ndarray) -> np.ndarray:
@@ -88,6 +100,14 @@ class Encoder:
         if self._means is not None:
             self._means.fill(coded)
         return coded
+
+    def across_columns(self) -> "Encoder":
+        """One whose `recompute` is for rows put together from whole columns of coded rows."""
+        learned = zip(encodings_of(self.columns), self.learned, strict=True)
+        return Encoder(
+            self.columns,
+            [table if self.features[places.start].others else None for (_, _, places), table in learned],
+        )
 
     def reconcile(self, coded: np.ndarray) -> np.ndarray:
         """Like `recompute`, for rows that were made up feature by feature."""
@@ -100,7 +120,7 @@ class Encoder:
 
 
 class _Means:
-    """All tables as one, under 64-bit hashes of their keys, so that a row costs few calls into NumPy."""
+    """Each table is read by a 64-bit hash of its keys' numbers."""
 
     def __init__(
         self,
@@ -110,30 +130,27 @@ class _Means:
     ) -> None:
         keys = list(dict.fromkeys(key for encoding, _, _ in means for key in encoding.by))
         self._keys = [(key, key_place(key, columns, features)) for key in keys]
-        width = max(len(encoding.by) for encoding, _, _ in means)
-        rng = np.random.default_rng(0)
-        self._salts = rng.integers(2**63, size=len(means))
-        self._factors = rng.integers(2**63, size=(width, len(means))) | 1
-        self._read = np.zeros((width, len(means)), np.intp)
-        hashes = []
-        for number, (encoding, table, _) in enumerate(means):
-            count = len(encoding.by)
-            self._read[:count, number] = [keys.index(key) for key in encoding.by]
-            self._factors[count:, number] = 0
-            hashes.append(table.cells @ self._factors[:count, number] + self._salts[number])
-        order = np.argsort(np.concatenate(hashes))
-        self._hashes = np.concatenate(hashes)[order]
-        entries = np.concatenate([table.values[:-1] for _, table, _ in means])[order]
-        self._values = np.concatenate([entries, [table.values[-1] for _, table, _ in means]])
-        self._otherwise = len(entries) + np.arange(len(means))
-        self._places = np.concatenate([np.arange(places.start, places.stop) for _, _, places in means])
+        self._n_features = len(features)
+        self._lookups = []
+        for encoding, table, places in means:
+            hashes = key_hashes(table.cells)
+            order = np.argsort(hashes)
+            read = [keys.index(key) for key in encoding.by]
+            self._lookups.append(Lookup(read, hashes[order], table.values[np.append(order, -1)], places))
+
+    @cached_property
+    def _kernel(self) -> "Kernel | None":
+        if not can_compile():
+            return None
+        from glasswood.columns.kernels.means import means_kernel
+
+        return means_kernel(self._keys, self._lookups)
 
     def fill(self, coded: np.ndarray) -> None:
-        step = max(_LOOKUPS_AT_ONCE // len(self._salts), 1)
-        for first in range(0, len(coded), step):
-            rows = coded[first : first + step]
-            numbers = np.column_stack([key_numbers(key, rows[:, place]) for key, place in self._keys])
-            hashes = (numbers[:, self._read] * self._factors).sum(axis=1) + self._salts
-            found = np.minimum(np.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
-            found = np.where(self._hashes[found] == hashes, found, self._otherwise)
-            rows[:, self._places] = self._values[found].reshape(len(rows), -1)
+        is_plain = coded.flags.carray and coded.dtype == np.float32 and coded.shape[1:] == (self._n_features,)
+        if is_plain and self._kernel is not None:
+            self._kernel(len(coded), coded, self._n_features)
+            return
+        numbers = np.column_stack([key_numbers(key, coded[:, place]) for key, place in self._keys])
+        for lookup in self._lookups:
+            coded[:, lookup.places] = lookup.find(numbers)

@@ -29,7 +29,10 @@ class Key(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
 
 
 class _Encoding(msgspec.Struct, frozen=True, tag_field="kind", forbid_unknown_fields=True):
-    """Each kind names its `features`, given its own column's name, and any `columns` that it reads."""
+    """Each kind names its `features`, given its own column's name, and any `columns` that it reads.
+
+    trees.json finds a feature by that name, so rewording one would stop saved models from opening.
+    """
 
 
 class TargetMean(_Encoding, frozen=True, tag="target_mean"):

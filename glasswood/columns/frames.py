@@ -55,15 +55,27 @@ def _frame(data: Any) -> Frame:
         keys = dict.fromkeys(key for row in data for key in row)
         return _of_columns({key: [row.get(key) for row in data] for key in keys})
     if hasattr(data, "iloc") and hasattr(data, "columns"):
-        # Like scikit-learn, take pandas' default labels 0, 1, … as no names.
-        unnamed = list(data.columns) == list(range(data.shape[1]))
-        names = None if unnamed else [str(name) for name in data.columns]
-        return Frame(names, data.shape[1], len(data), lambda place: as_cells(data.iloc[:, place]))
+        return _of_pandas(data)
     if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", (0, 0))) == 2:
         return _of_arrow(data)
     if hasattr(data, "toarray"):
         raise InputError("sparse matrices are not supported; pass a dense array, from .toarray()")
     return _of_array(np.array(data, dtype=object) if isinstance(data, list | tuple) else np.asanyarray(data))
+
+
+def _of_pandas(data: Any) -> Frame:
+    labels = data.columns.tolist()
+    # Like scikit-learn, take pandas' default labels 0, 1, … as no names.
+    names = None if labels == list(range(len(labels))) else [str(label) for label in labels]
+    by_name = names == labels and len(set(labels)) == len(labels)  # which takes half the time
+
+    def column(place: int) -> Cells:
+        series = data[labels[place]] if by_name else data.iloc[:, place]
+        if isinstance(series.dtype, np.dtype):
+            return as_cells(series.to_numpy())
+        return as_cells(series.array if hasattr(series.array, "__arrow_array__") else series)
+
+    return Frame(names, len(labels), len(data), column)
 
 
 def _of_arrow(data: Any) -> Frame:
@@ -120,7 +132,6 @@ def as_cells(column: Any) -> Cells:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     try:
-        cells = column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column)
+        return column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column)
     except (pa.ArrowException, TypeError):  # such as pandas categories of mixed types
         return list(column)
-    return cells

@@ -27,6 +27,9 @@ _Offset = Annotated[float, Meta(ge=-1e30, le=1e30)]  # too small to carry a code
 DEFAULT_MISSING = ("NA", "N/A", "NaN", "null", "?", "#N/A")
 """Text that means missing, besides an empty cell."""
 
+LARGEST = 3e38
+"""Finite numbers are clamped to this, just inside float32's range."""
+
 RARE = -1
 """The code of a category that training saw too seldom to learn from."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from glasswood.columns.amounts import split_amount
-from glasswood.columns.arrow_types import is_moment as is_moment
-from glasswood.columns.arrow_types import is_number as is_number
-from glasswood.columns.arrow_types import is_text as is_text
-from glasswood.columns.arrow_types import plain_cells, plain_column
+from glasswood.columns.arrow_types import is_moment, is_number, is_text, plain_cells, plain_column
 from glasswood.columns.cells import LONGEST_NUMBER, CellStyle, from_arrow, number_pattern, thousands_marks
-from glasswood.columns.decoders import DateDecoder, Decoder, NumberDecoder, TimeDecoder
+from glasswood.columns.decoders import CategoryDecoder, DateDecoder, Decoder, NumberDecoder, TimeDecoder
+from glasswood.columns.kernels import can_compile
+from glasswood.columns.kernels.strings import NameReader, Reader, number_reader
 from glasswood.columns.notation import TWO_WAYS, Notation
 
 _ISO_DATE = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?$"
@@ -23,6 +23,11 @@ _MOST_FORMS = 8
 """Ways of writing the sign and the unit that one column's kernels try."""
 _PROBE = 64
 """Cells tried first: a cast that fails words an error for every bad cell, which is slow."""
+_FEW_CELLS = 16
+_NUMBERS = frozenset(kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32()))
+_TEXTS = frozenset({pa.string().id, pa.large_string().id})
+_DICTIONARY = pa.dictionary(pa.int8(), pa.string()).id
+_NAME_READERS: WeakKeyDictionary[Decoder, Reader] = WeakKeyDictionary()
 
 
 def as_arrow(cells: Any) -> pa.Array:
@@ -36,6 +41,11 @@ def as_arrow(cells: Any) -> pa.Array:
     cells = plain_column(cells)
     if is_text(cells.type) and cells.num_chunks > 1:
         cells = cells.cast(pa.large_string())
+    if pa.types.is_dictionary(cells.type) and cells.num_chunks > 1:
+        try:
+            return cells.combine_chunks()
+        except pa.ArrowInvalid:  # the dictionaries hold a null, or together outgrow the type of the indices
+            return as_arrow(pa.chunked_array([chunk.dictionary_decode() for chunk in cells.chunks]))
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
@@ -49,8 +59,12 @@ def python_cells(cells: pa.Array | pa.ChunkedArray) -> list[object]:
 def distinct(cells: pa.Array) -> tuple[list[object], NDArray[np.intp]]:
     """The different values, None among them, and each cell's place in that list."""
     if pa.types.is_dictionary(cells.type):
-        values, places = distinct(as_arrow(cells.dictionary))
-        return [*values, None], np.append(places, len(values))[_indices(cells)]
+        dictionary, indices = as_arrow(cells.dictionary), _indices(cells)
+        if len(dictionary) > len(cells):  # a slice has the whole column's, which may be of long texts
+            used, indices = np.unique(indices, return_inverse=True)
+            dictionary = dictionary.take(used[used < len(dictionary)])
+        values, places = distinct(dictionary)
+        return [*values, None], np.append(places, len(values))[indices]
     if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
         return python_cells(cells), np.arange(len(cells))
     encoded = cells.dictionary_encode(null_encoding="encode")
@@ -58,6 +72,62 @@ def distinct(cells: pa.Array) -> tuple[list[object], NDArray[np.intp]]:
     if pa.types.is_float32(found.type):
         found = found.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
     return python_cells(found), encoded.indices.to_numpy()
+
+
+def decode_column(values: NDArray[np.float64], decoder: Decoder, cells: Any, style: CellStyle) -> None:
+    """Fills contiguous `values` as `decode_vector` would, by a shorter way for the commonest types."""
+    if not isinstance(cells, np.ndarray):
+        kind = cells.type.id
+        if kind in _NUMBERS and isinstance(decoder, NumberDecoder):
+            values[:] = decoder.without_markers(_whole(cells).to_numpy(zero_copy_only=False))
+            return
+        if kind in _TEXTS and (read := _quick_reader(decoder, style)) is not None:
+            cells = _whole(cells)
+            n_left = read(cells, values)
+            if isinstance(decoder, NumberDecoder) and decoder.missing.numbers:
+                # Infinity may be a marker, but here it stands for a cell that is left.
+                np.copyto(values, decoder.without_markers(values), where=values != np.inf)
+            if n_left:
+                _decode_the_rest(values, decoder, cells, style)
+            return
+        if kind == _DICTIONARY:
+            cells = _whole(cells)  # which may have to spell them out
+        if cells.type.id == _DICTIONARY and cells.type.value_type.id in _TEXTS:
+            names = cells.dictionary
+            by_index = np.full(len(names) + 1, np.nan)
+            decode_column(by_index[:-1], decoder, names, style)
+            values[:] = by_index.take(_indices(cells))
+            return
+    values[:] = decode_vector(decoder, cells, style)
+
+
+def _whole(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(cells, pa.Array):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else as_arrow(cells)
+
+
+def _quick_reader(decoder: Decoder, style: CellStyle) -> Reader | None:
+    if not can_compile():
+        return None
+    if isinstance(decoder, NumberDecoder):
+        trusted = decoder.notation(style).trusted
+        return number_reader(trusted[0].decimal if trusted else None)
+    if not isinstance(decoder, CategoryDecoder):
+        return None
+    if (reader := _NAME_READERS.get(decoder)) is None:
+        reader = _NAME_READERS[decoder] = NameReader(decoder.exact)
+    return reader
+
+
+def _decode_the_rest(
+    values: NDArray[np.float64], decoder: Decoder, cells: pa.Array, style: CellStyle
+) -> None:
+    left = (values == np.inf).nonzero()[0]
+    if len(left) <= _FEW_CELLS:
+        values[left] = decoder.decode_all([from_arrow(cells[row]) for row in left.tolist()], style)
+    else:
+        values[left] = decode_vector(decoder, cells if len(left) == len(cells) else cells.take(left), style)
 
 
 def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.float64]:
@@ -91,12 +161,14 @@ def decode_vector(decoder: Decoder, cells: Any, style: CellStyle) -> NDArray[np.
 
 def _each_distinct(decoder: Decoder, cells: pa.Array, style: CellStyle) -> NDArray[np.float64]:
     values, places = distinct(cells)
-    return np.array(decoder.decode_all(values, style), np.float64)[places]
+    return decoder.decode_all(values, style)[places]
 
 
 def _indices(cells: pa.DictionaryArray) -> NDArray[np.intp]:
     """With the place just past the dictionary for null."""
-    return cells.indices.cast(pa.int64()).fill_null(len(cells.dictionary)).to_numpy()
+    if not (indices := cells.indices).null_count:
+        return indices.to_numpy().astype(np.intp)
+    return indices.cast(pa.int64()).fill_null(len(cells.dictionary)).to_numpy()
 
 
 def _floats(cells: pa.Array) -> NDArray[np.float64]:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from glasswood.evaluate.metric_names import loss_metric
+
 _CALIBRATION_BINS = 15
+_LEAST_VALUE = 1e-30
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
@@ -15,15 +18,17 @@ def score_answers(
     *,
     positive: int | None = None,
     threshold: float | None = None,
+    power: float = 0.0,
 ) -> dict[str, float]:
     """Every metric that applies. `answers` is [rows, outputs]; `targets` are class numbers or values.
 
+    `power` is a regression's variance power; unless it is 0, the deviance of that power comes first.
     A metric that these rows leave undefined, such as AUC with one class, is left out.
     """
     answers = answers.astype(np.float64)
     weights = np.ones(len(targets)) if weights is None else weights
     if answers.shape[1] == 1:
-        return _value_scores(answers[:, 0], targets, weights)
+        return _value_scores(answers[:, 0], targets, weights, power)
     labels = chosen_labels(answers, positive, threshold)
     right = labels == targets
     totals = np.bincount(targets, weights)
@@ -44,6 +49,26 @@ def score_answers(
         rates = _rates(labels == positive, is_positive, weights)
         scores |= {name: rates[name] for name in ("precision", "recall", "f1")}
     return {name: float(score) for name, score in scores.items()}
+
+
+def deviances(values: np.ndarray, targets: np.ndarray, power: float) -> np.ndarray:
+    """Each row's Tweedie deviance: at power 0 the squared error, at 1 Poisson's and at 2 the gamma's."""
+    if not power:
+        return np.square(values - targets)
+    values = np.maximum(values, _LEAST_VALUE, dtype=np.float64)
+    ratios = targets / values
+    if power == 1:
+        halves = ratios * np.log(np.where(targets > 0, ratios, 1)) - ratios + 1
+    elif power == 2:
+        halves = ratios - np.log(ratios) - 1
+    else:
+        halves = (ratios ** (2 - power) / (2 - power) - ratios) / (1 - power) + 1 / (2 - power)
+    return 2 * values ** (2 - power) * halves
+
+
+def outside_deviance(targets: np.ndarray, power: float) -> np.ndarray:
+    """Which targets have no deviance of this power: the negative ones, and for the gamma's, 0 too."""
+    return (targets <= 0 if power == 2 else targets < 0) & (power > 0)
 
 
 def chosen_labels(answers: np.ndarray, positive: int | None, threshold: float | None) -> np.ndarray:
@@ -123,10 +148,15 @@ def _rates(flagged: np.ndarray, is_positive: np.ndarray, weights: np.ndarray) ->
     }
 
 
-def _value_scores(values: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+def _value_scores(
+    values: np.ndarray, targets: np.ndarray, weights: np.ndarray, power: float
+) -> dict[str, float]:
     squared = np.average((values - targets) ** 2, weights=weights)
     variance = np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)
-    scores = {
+    scores = {}
+    if power and not outside_deviance(targets, power).any():
+        scores[loss_metric(power)] = float(np.average(deviances(values, targets, power), weights=weights))
+    scores |= {
         "rmse": float(np.sqrt(squared)),
         "mae": float(np.average(np.abs(values - targets), weights=weights)),
     }

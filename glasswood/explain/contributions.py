@@ -13,9 +13,10 @@ import numpy as np
 
 from glasswood.backends.runner import Runner
 from glasswood.columns.encoder import Encoder
+from glasswood.explain.mixtures import NEVER, Mixer
 
 _ALWAYS_EXACT_COLUMNS = 7
-_WORKING_CELLS = 2_000_000
+_WORKING_CELLS = 500_000
 
 Measure = Callable[[np.ndarray, int], np.ndarray]
 """From coded rows and the explained class to [rows, measures]: the numbers to explain, the answer last."""
@@ -46,7 +47,7 @@ def _is_exact(n_columns: int, effort: int, n_references: int) -> bool:
 
 
 def runs_per_row(n_columns: int, effort: int, n_references: int) -> int:
-    """How many rows the graph must answer to explain one."""
+    """The most rows that the model must answer to explain one."""
     if _is_exact(n_columns, effort, n_references):
         return n_references * max(2**n_columns - 2, 0)
     return n_references * 2 * _pairs_per_reference(effort, n_references) * (n_columns - 1)
@@ -67,23 +68,29 @@ class Explainer:
 
         `width` is how many numbers a measure holds for each row, which bounds the rows run at once.
         """
-        self._encoder, features = encoder, encoder.features
+        self._encoder, features = encoder.across_columns(), encoder.features
         self._references, self._used, self._width = references, list(used), max(width, len(features))
         self._n_columns = max(feature.column for feature in features) + 1
-        # A feature of an unused column borrows the first used one's turn, where it changes nothing.
+        # A feature of several columns is computed anew, and one of an unused column changes nothing.
         turn = {column: place for place, column in enumerate(used)}
-        self._turns = np.array([turn.get(feature.column, 0) for feature in features])
+        turns = np.array([turn.get(feature.column, 0) for feature in features])
+        is_mixed = np.array([feature.column in turn and not feature.others for feature in features])
         n = len(used)
         self._exact = _is_exact(n, effort, len(references))
         if self._exact:
             self._subsets = (np.arange(2**n)[:, None] >> np.arange(n)) & 1 == 1
             self._walk_references = np.arange(len(references))
+            keys = np.tile(1 << turns, (len(references), 1))
         else:
             pairs = len(references) * _pairs_per_reference(effort, len(references))
             forward = np.random.default_rng(0).permuted(np.tile(np.arange(n), (pairs, 1)), axis=1)
             # Each order is also walked backwards, which is exact for interactions of two columns.
             self._ranks = np.concatenate([forward, n - 1 - forward])
             self._walk_references = np.arange(2 * pairs) % len(references)
+            keys = self._ranks[:, turns]
+        self._n_stops = 2**n if self._exact else n + 1
+        keys = np.where(is_mixed, keys, NEVER)
+        self._mixer = Mixer(references, self._walk_references, keys, self._n_stops, self._exact)
 
     def explain(
         self, measure: Measure, coded: np.ndarray, explained: np.ndarray, answers: np.ndarray, count: int = 1
@@ -92,7 +99,7 @@ class Explainer:
 
         `answers` are the rows' own for their explained classes, which the last values add up to exactly.
         """
-        stops = len(self._subsets) if self._exact else len(self._used) + 1
+        stops = self._n_stops
         n_walks, cells = len(self._walk_references), stops * self._width
         walks_at_once = min(max(_WORKING_CELLS // cells, 1), n_walks)
         rows_at_once = max(_WORKING_CELLS // (cells * walks_at_once), 1)
@@ -106,27 +113,14 @@ class Explainer:
                 if count > 1:
                     ends = np.hstack([measure(coded[rows], output)[:, :-1], ends])
                 for walks in np.split(np.arange(n_walks), range(walks_at_once, n_walks, walks_at_once)):
-                    mixtures = self._mixtures(coded[rows], walks)
-                    # A feature of two columns must follow each of them.
-                    found = measure(self._encoder.recompute(mixtures.reshape(-1, coded.shape[1])), output)
-                    heights = np.empty((len(rows), count, len(walks), stops))
-                    heights[..., 0] = starts[self._walk_references[walks]].T
-                    heights[..., 1:-1] = found.reshape(*mixtures.shape[:3], count).transpose(0, 3, 1, 2)
-                    heights[..., -1] = ends[:, :, None]
+                    mixtures, places = self._mixer.mix(coded[rows], walks)
+                    found = measure(self._encoder.recompute(mixtures), output)
+                    heights = np.concatenate([starts, ends, found]).T.take(places, axis=1).swapaxes(0, 1)
                     credits = self._credits(heights.reshape(-1, len(walks), stops), walks) / n_walks
                     values[np.ix_(rows, np.arange(count), np.array(self._used))] += credits.reshape(
                         len(rows), count, -1
                     )
         return base, values
-
-    def _mixtures(self, coded: np.ndarray, walks: np.ndarray) -> np.ndarray:
-        """[rows, walks, stops - 2, features]: the rows between each walk's reference and its end."""
-        if self._exact:
-            from_row = self._subsets[None, 1:-1, self._turns]
-        else:
-            from_row = self._ranks[walks][:, None, self._turns] < np.arange(1, len(self._used))[:, None]
-        references = self._references[self._walk_references[walks]]
-        return np.ascontiguousarray(np.where(from_row, coded[:, None, None], references[:, None]))
 
     def _credits(self, heights: np.ndarray, walks: np.ndarray) -> np.ndarray:
         """From [rows, walks, stops] to [rows, used columns], summed over these walks."""

@@ -33,7 +33,8 @@ def node_names(model: StoredModel, places: np.ndarray, values: np.ndarray, *, ap
         words = [
             _trait_words(model.features[trait.feature], trait, mean > trait.mean) for trait, mean in traits
         ]
-        exact = f"{level} ({figure:{'.0%' if model.manifest.classes else '.4g'}})"
+        form = ".0%" if model.manifest.classes else ",.0f" if 1e3 <= abs(figure) < 1e12 else ".4g"
+        exact = f"{level} ({figure:{form}})"
         short = _joined(level, words[:2])
         choices.append([short, _joined(level, words), _joined(exact, words[:2]), f"{short} (node {node})"])
     names = [own[0] for own in choices]

@@ -108,7 +108,10 @@ def _mark(model: StoredModel, trait: Trait, mean: float) -> Mark:
         places = 2 - math.floor(math.log10(trait.spread))  # finer digits than these are noise
         ours, everyone = (in_own_units(feature, round(value, places) + 0.0) for value in (mean, trait.mean))
         means = f"{ours} against {everyone} overall"
-        text = f"{feature.name} is {'high' if shift > 0 else 'low'}: {means}"
+        subject, words = feature.name, ("low", "high")
+        if feature.field == "days":
+            subject, words = name, ("early", "late")
+        text = f"{subject} is {words[shift > 0]}: {means}"
         return Mark(
             name,
             "value",

@@ -16,6 +16,8 @@ from glasswood.model.terms import Term
 from glasswood.store.trees.writer import term_entry
 
 _MOST_ADDENDS_IN_TEXT = 8
+_BESIDE_ZERO = 2e-35
+"""LightGBM parts 0 from the numbers on either side of it by thresholds of ±1e-35."""
 
 
 class Addend(msgspec.Struct, omit_defaults=True):
@@ -126,7 +128,9 @@ class RawUnits:
         if entry.kind not in ("value", "log"):
             return f"[{self._fact(term, True)}]"
         # Left in, an offset would need every digit of its weight to be of any use.
-        if entry.offset:
+        if entry.field == "days":
+            name = f"(days from {cut_text(self._features[term], 0)} to {entry.column})"
+        elif entry.offset:
             name = f"({name} {'+' if entry.offset < 0 else '-'} {abs(entry.offset):.15g})"
         return name if entry.kind == "value" else f"log1p{name}" if entry.offset else f"log1p({name})"
 
@@ -148,17 +152,33 @@ class RawUnits:
             return left, right
         return self._plain_texts(terms, weights, threshold, ("≤", ">"))
 
+    def _members(self, terms: list[int]) -> str | None:
+        """If the terms are all indicators of one column, their set in words."""
+        entries = [self._entries[term] for term in terms]
+        is_one_column = len({self._names[term] for term in terms}) == 1
+        if not is_one_column or any(entry.kind in ("value", "log") for entry in entries):
+            return None
+        names = [entry.category if entry.category is not None else f"({entry.kind})" for entry in entries]
+        more = len(names) - _MOST_ADDENDS_IN_TEXT
+        return f"one of {', '.join(names[:_MOST_ADDENDS_IN_TEXT])}" + f" and {more} more" * (more > 0)
+
     def _plain_texts(
         self, terms: list[int], weights: list[float], threshold: float, signs: tuple[str, str]
     ) -> tuple[str, str]:
         """For a sum below the threshold, and above it."""
         if len(terms) == 1 and 0 < threshold < 1 and self._fact(terms[0], True):
             return self._fact(terms[0], False) or "", self._fact(terms[0], True) or ""
+        if 0 < threshold < 1 and set(weights) == {1} and (members := self._members(terms)):
+            return f"{self._names[terms[0]]} is not {members}", f"{self._names[terms[0]]} is {members}"
         formula, shifts = self.formula(terms, weights)
         bound = f"{threshold - shifts + 0.0:.6g}"
         if len(terms) == 1 and (entry := self._entries[terms[0]]).kind in ("value", "log"):
             # Alone, a number is compared as the user wrote it.
             cut = threshold - shifts
             cut = math.copysign(math.expm1(min(abs(cut), 700)), cut) if entry.kind == "log" else cut
-            formula, bound = self._names[terms[0]], cut_text(self._features[terms[0]], cut)
+            if 0 < abs(cut) < _BESIDE_ZERO:
+                cut, signs = 0.0, ("≤", ">") if cut > 0 else ("<", "≥")
+            feature = self._features[terms[0]]
+            formula = entry.column if feature.field == "days" else self._names[terms[0]]
+            bound = cut_text(feature, cut)
         return f"{formula} {signs[0]} {bound}", f"{formula} {signs[1]} {bound}"

@@ -71,7 +71,9 @@ class Forest(Part):
         )
 
     def summary(self) -> str:
-        shape = "oblique" if self.nodes.sums.sizes.max() > 1 else "axis-aligned"
+        sums = self.nodes.sums
+        read = np.array([term.feature for term in self.terms])[sums.terms]
+        shape = "oblique" if np.diff(read)[np.diff(sums.owners()) == 0].any() else "axis-aligned"
         trees = "tree" if self.nodes.n_trees == 1 else "trees"
         leaves = "leaf" if len(self.leaves.values) == 1 else "leaves"
         linear = "" if self.leaves.slopes is None else "linear "

@@ -1,5 +1,6 @@
 """A whole model, as a back end or an explanation needs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from glasswood.columns.kinds import Feature
@@ -9,6 +10,12 @@ from glasswood.model.network import Network
 from glasswood.model.profiles import NodeProfiles, Profiles
 
 
+def used_columns(features: Sequence[Feature], blend: Blend, head: Head) -> list[int]:
+    """The places of the source columns that the answer depends on."""
+    exposure = [] if head.exposure is None else [features[head.exposure].column]
+    return sorted({*blend.used_columns(features), *exposure})
+
+
 @dataclass(frozen=True, eq=False)
 class FrozenModel:
     features: tuple[Feature, ...]
@@ -16,6 +23,10 @@ class FrozenModel:
     head: Head
     profiles: Profiles
     nodes: NodeProfiles
+
+    @property
+    def used_columns(self) -> list[int]:
+        return used_columns(self.features, self.blend, self.head)
 
     @property
     def student(self) -> Network | None:

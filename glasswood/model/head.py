@@ -1,6 +1,6 @@
 """The head: from the parts' summed outputs to the answer and the label.
 
-    each part's total → its link → the blend's weighted sum → calibrator → answer → threshold → label
+    each part's total → its link → the blend's weighted sum → calibrator or exposure → answer → label
 
 Each back end computes it in its own head.py.
 """
@@ -12,8 +12,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-Link = Literal["average", "vote", "median", "sum", "softmax"]
-"""How a part's members give one answer. All but `softmax` leave the part's total as it is."""
+Link = Literal["average", "vote", "median", "sum", "softmax", "exp"]
+"""How a part's members give one answer. All but `softmax` and `exp` leave the part's total as it is."""
+
+MOST_LOG = 80.0
+"""`exp` clips a total to this size, so that its answer is positive and finite in float32."""
 
 
 class Calibrator(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +38,8 @@ class Head:
     """With two classes, the place of the positive one."""
     threshold: float | None = None
     """With two classes, the label is the positive class where its probability is at least this."""
+    exposure: int | None = None
+    """The place of the feature that a regression's answer is multiplied by. A missing one counts as 1."""
 
     @property
     def n_outputs(self) -> int:

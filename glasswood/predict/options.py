@@ -15,14 +15,18 @@ if TYPE_CHECKING:
 
     from glasswood.backends.runner import Detail
 
-Explanation = Literal["layers", "contributions", "steps", "scores", "path"]
+Explanation = Literal["layers", "contributions", "steps", "scores", "path", "reasons", "counterfactual"]
 EXPLANATIONS: tuple[Explanation, ...] = get_args(Explanation)
 OnError = Literal["fail", "row"]
 
 DEFAULT_TOP_NODES = 3
 DEFAULT_EFFORT = 32
 MOST_EFFORT = 4096
+REASONS_EFFORT = 256
+"""Reasons are a ranking, which takes more walks to settle than the sizes do."""
 MOST_REFERENCE_ROWS = 1000
+MOST_KEPT = 1000
+LEAST_LEVEL, MOST_LEVEL = 0.5, 0.99
 
 # Limits in `extra_json_schema` are published, and left to `checked_options`, whose errors name the option.
 Explanations = Annotated[
@@ -67,11 +71,31 @@ class RequestOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     effort: Annotated[
         int,
         Meta(
-            description="How many walks the contributions average.",
+            description="How many walks the contributions average; with reasons, 8 times that, up to 256.",
             extra_json_schema={"minimum": 2, "maximum": MOST_EFFORT},
             extra={"flag": {"type": int, "metavar": "N"}},
         ),
     ] = DEFAULT_EFFORT
+    frozen: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="Columns that a counterfactual must leave alone.", extra={"flag": {"metavar": "COL"}}
+        ),
+    ] = ()
+    interval: Annotated[
+        Annotated[float, Meta(extra_json_schema={"minimum": LEAST_LEVEL, "maximum": MOST_LEVEL})] | None,
+        Meta(
+            description="For a regression, add `lower` and `upper`, which hold this share of the outcomes.",
+            extra={"flag": {"type": float, "metavar": "LEVEL"}},
+        ),
+    ] = None
+    keep: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="Columns whose cells come back with each prediction, as they were sent.",
+            extra_json_schema={"maxItems": MOST_KEPT},
+        ),
+    ] = ()
 
 
 class BatchKey(NamedTuple):
@@ -81,7 +105,7 @@ class BatchKey(NamedTuple):
     explained: int
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # not frozen, which would be most of the cost of making one
 class Options:
     """A request's options, checked against a model by `Model.options`. May be kept for many calls."""
 
@@ -92,11 +116,16 @@ class Options:
     """The place of the explained class; -1 for each row's label; 0 for a regression."""
     on_error: OnError
     effort: int
+    """How many walks are taken: for reasons, more than were asked for."""
     reference: "np.ndarray | None"
     """Coded rows, or None for the model's own."""
     batch_key: BatchKey
+    frozen: frozenset[int] = frozenset()
+    """The places of those columns."""
+    interval: float | None = None
+    keep: tuple[str, ...] = ()
 
     @property
     def walks(self) -> bool:
         """Whether an explanation is asked for that takes Shapley walks."""
-        return "contributions" in self.explain or "steps" in self.explain
+        return not self.explain.isdisjoint(("contributions", "steps", "reasons"))

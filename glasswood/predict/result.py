@@ -3,16 +3,23 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from glasswood.columns.coded import Problem
+from glasswood.columns.frames import Cells
 from glasswood.columns.kinds import Label
 from glasswood.explain.contributions import Contributions
+from glasswood.explain.counterfactuals import Counterfactual
 from glasswood.explain.path import Route
+from glasswood.explain.reasons import Reason
 from glasswood.explain.steps import Steps
 from glasswood.explain.warnings import CellWarning
 from glasswood.predict.classes import label_array
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +32,7 @@ class Layer:
     """float32 [rows]: the answer so far, or in some models the mean outcome of like training rows."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # not frozen, since every request makes one
 class Layers:
     """A sequence of `Layer`, from the first after the root to the last before the answer."""
 
@@ -85,6 +92,15 @@ class Result:
     scores: Scores | None = None
     path: list[list[Route]] | None = None
     """For each row, its route through each member."""
+    reasons: list[list[Reason]] | None = None
+    """For each row, up to four that push toward the explained class, strongest first."""
+    counterfactual: list[Counterfactual | None] | None = None
+    """For each row; None where none was found."""
+    lower: np.ndarray | None = None
+    upper: np.ndarray | None = None
+    """float32 [rows]: the bounds of the interval."""
+    keep: dict[str, Cells] | None = None
+    """The kept columns, each as a list, a NumPy array or an Arrow array."""
 
     def __len__(self) -> int:
         return len(self.answer)
@@ -116,7 +132,18 @@ class Result:
     @cached_property
     def warnings(self) -> dict[int, list[CellWarning]]:
         """By row, for the rows that have any."""
-        return {row: found for row, found in self.find_warnings().items() if row not in self.errors}
+        found = self.find_warnings()
+        return {row: own for row, own in found.items() if row not in self.errors} if self.errors else found
+
+    def to_arrow(self, reasons: int = 3) -> "pa.Table":
+        """The columns of `glasswood score`, whose `--reasons` this one is: how many contributions to name."""
+        from glasswood.predict.arrow import result_table
+
+        return result_table(self, reasons)
+
+    def to_pandas(self, reasons: int = 3) -> Any:
+        """Like `to_arrow`, as a pandas frame whose rows are numbered from 0."""
+        return self.to_arrow(reasons).to_pandas()
 
     def _named(self, numbers: np.ndarray) -> np.ndarray | None:
         if not self.classes:
@@ -136,10 +163,8 @@ class Result:
             return np.where(good.reshape(-1, *[1] * (array.ndim - 1)), array, nothing)
 
         self.answer = blanked(self.answer)
-        self.label_numbers, self.explained_numbers = (
-            blanked(self.label_numbers),
-            blanked(self.explained_numbers),
-        )
+        self.label_numbers = blanked(self.label_numbers)
+        self.explained_numbers = blanked(self.explained_numbers)
         if (layers := self.layers) is not None:
             arrays = blanked(layers.nodes), blanked(layers.membership), blanked(layers.estimate)
             self.layers = Layers(*arrays, layers.counts)
@@ -149,5 +174,9 @@ class Result:
             self.steps = Steps(steps.columns, blanked(steps.values))
         if (scores := self.scores) is not None:
             self.scores = Scores(scores.columns, blanked(scores.layers), blanked(scores.answer))
+        if self.lower is not None and self.upper is not None:
+            self.lower, self.upper = blanked(self.lower), blanked(self.upper)
+        if self.reasons is not None:
+            self.reasons = [found if fine else [] for found, fine in zip(self.reasons, good, strict=True)]
         if self.path is not None:
             self.path = [routes if fine else [] for routes, fine in zip(self.path, good, strict=True)]

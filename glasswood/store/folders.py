@@ -1,23 +1,34 @@
 """Finds the models in a folder."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
 
 from glasswood.errors import ModelError
-from glasswood.store.versions import CURRENT_FILE, MANIFEST_FILE, identify, list_versions
+from glasswood.store.paths import Folder, StoreError, StorePath, listing_once
+from glasswood.store.versions import (
+    CURRENT_FILE,
+    MANIFEST_FILE,
+    absolute,
+    identify,
+    list_versions,
+    refuse_url,
+)
 
 
-def model_folders(root: Path) -> dict[str, Path]:
+@listing_once()
+def model_folders(root: Folder) -> dict[str, Folder]:
     """By name: the models in `root`, or `root` itself if it is one."""
     try:
+        if isinstance(root, StorePath) and not (root.is_dir() or root.has_bucket()):
+            raise ModelError(f"there is no bucket for {root}")
         if (root / MANIFEST_FILE).is_file():
             return {identify(root)[0]: root}
-        itself = {Path(os.path.abspath(root)).name: root}  # noqa: PTH100 (a link goes by its own name)
+        itself = {absolute(root).name: root}
         if (root / CURRENT_FILE).is_file():
             return itself
-        found = {path.name: path for path in sorted(root.iterdir()) if _is_model(path)}
+        names = sorted(path.name for path in root.iterdir())
+        found = {name: root / name for name in names if _is_model(root / name)}
     except (FileNotFoundError, NotADirectoryError):
+        refuse_url(root)
         raise ModelError(f"there is no folder {root}") from None
     except OSError as error:
         raise ModelError(f"cannot read {root}: {error.strerror}") from None
@@ -25,16 +36,16 @@ def model_folders(root: Path) -> dict[str, Path]:
     return itself if only_versions else found
 
 
-def versions_in(folder: Path) -> list[int]:
+def versions_in(folder: Folder) -> list[int]:
     with suppress(OSError):
         return [identify(folder)[1]] if (folder / MANIFEST_FILE).exists() else list_versions(folder)
     return []
 
 
-def _is_model(path: Path) -> bool:
+def _is_model(path: Folder) -> bool:
     if path.name.startswith(".") or not path.name.isprintable() or path.name == "lost+found":
         return False
     try:
         return (path / CURRENT_FILE).exists() or bool(versions_in(path))
-    except OSError:
+    except (OSError, StoreError):
         return True  # so that the reason is reported

@@ -17,7 +17,7 @@ def code_batch(batch: Batch, coder: Coder, *, allow_absent: bool) -> Coded:
     return coded
 
 
-def code_body(
+def read_body(
     body: bytes,
     coder: Coder,
     options: ReadOptions,
@@ -25,12 +25,12 @@ def code_body(
     allow_absent: bool = False,
     most_bytes: int,
     most_rows: int | None = None,
-) -> Coded:
+) -> Batch:
     """A request's table. No row is skipped as empty or as totals, since a caller matches answers by place."""
     options = replace(options, keep_empty_rows=True, totals_row=bool(options.totals_row))
     with open_table(body, options, coder.columns, most_bytes=most_bytes) as table:
         check_columns(table, coder, None, allow_absent=allow_absent)
-        return code_batch(table.read_all(most_rows=most_rows, by_cell=True), coder, allow_absent=allow_absent)
+        return table.read_all(most_rows=most_rows, by_cell=True)
 
 
 def check_columns(table: Table, coder: Coder, target: str | None, *, allow_absent: bool) -> None:

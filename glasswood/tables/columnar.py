@@ -1,6 +1,5 @@
 """Parquet and Arrow IPC, whose columns have types of their own."""
 
-import re
 from collections.abc import Collection, Iterator
 from functools import partial
 
@@ -9,10 +8,10 @@ import pyarrow as pa
 
 from glasswood.columns.arrow_types import with_pandas_types
 from glasswood.tables.batch import Batch, Content, Reading, batch_rows
+from glasswood.tables.inflation import inflated_size
 from glasswood.tables.sources import CHUNK, ByteStream
 
-_COMPRESSED_BUFFER = re.compile(rb"(?s)(.{5})\x00{3}(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
-"""In Arrow IPC: the inflated length, then the start of a zstd or LZ4 frame."""
+_FLAT = pa.NumericArray, pa.StringArray, pa.LargeStringArray
 
 
 def open_parquet(stream: ByteStream, reading: Reading) -> Content:
@@ -47,14 +46,15 @@ def open_parquet(stream: ByteStream, reading: Reading) -> Content:
 def open_arrow(stream: ByteStream, reading: Reading) -> Content:
     is_file = stream.head.startswith(b"ARROW1")
     if reading.most_bytes is not None:
-        body = b"".join(stream.chunks())
-        reading.check_size(sum(int.from_bytes(size, "little") for size in _COMPRESSED_BUFFER.findall(body)))
+        body = stream.whole()
+        reading.check_size(inflated_size(body))
         source = pa.BufferReader(body)
     else:
         source = stream.seekable() if is_file else stream.in_order()
     options = pa.ipc.IpcReadOptions(use_threads=False)
     reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(source, options=options)
-    names = reader.schema.names
+    schema = reader.schema
+    names = schema.names
 
     def read(_needed: object) -> Iterator[Batch]:
         size, inflated = batch_rows(len(names)), 0
@@ -65,9 +65,9 @@ def open_arrow(stream: ByteStream, reading: Reading) -> Content:
                 reading.check_size(inflated)
             batch.validate(full=True)  # Arrow trusts a file's offsets, and would read past its buffers
             for start in range(0, batch.num_rows, size):
-                yield _batch(batch.slice(start, size))
+                yield _batch(batch if batch.num_rows <= size else batch.slice(start, size))
 
-    return Content(names, read, schema=reader.schema)
+    return Content(names, read, schema=schema)
 
 
 def _batch(cells: pa.RecordBatch) -> Batch:
@@ -76,6 +76,8 @@ def _batch(cells: pa.RecordBatch) -> Batch:
 
 def _spelled_out(cells: pa.Array, *, is_inner: bool = False) -> int:
     """About how many bytes the cells hold, at most. In a file a null takes none, and cells can share them."""
+    if isinstance(cells, _FLAT):
+        return cells.get_total_buffer_size()
     if isinstance(cells, pa.ExtensionArray):
         return _spelled_out(cells.storage, is_inner=is_inner)
     if isinstance(cells, pa.StringViewArray | pa.BinaryViewArray):

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -68,8 +69,11 @@ def open_delimited(chunks: Iterator[bytes], reading: Reading) -> Content:
 
 
 def _count_lines(text: bytes) -> int:
-    feeds = text.count(b"\n")
-    return feeds + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else feeds
+    codes = np.frombuffer(text, np.uint8)  # `bytes.count` takes a fifth of the time of parsing
+    ends = codes == ord("\n")
+    if b"\r" in text:
+        ends |= (codes == ord("\r")) & ~np.append(ends[1:], False)
+    return int(np.count_nonzero(ends))
 
 
 def _end_of_lines(text: bytes, before: int) -> int:
@@ -106,7 +110,7 @@ def _blocks(
     chunks: Iterator[bytes], dialect: Dialect, line: int, reading: Reading
 ) -> Iterator[tuple[bytes, int]]:
     """Runs of whole rows, each with the number of its first line."""
-    whole_rows = re.compile(b"(?:%b)*+" % dialect.row_pattern())
+    whole_rows = re.compile(b"(?>(?:%b)*)" % dialect.row_pattern())
     text = b""
     for chunk, following in pairwise(chain(filter(None, chunks), [b""])):
         text = with_doubled_quotes(text + (chunk if following else chunk + b"\n"), dialect, reading)

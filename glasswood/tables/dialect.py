@@ -53,7 +53,8 @@ class Dialect:
         on_one_line = r'"(?:[^"\r\n]++|"")*+"'
         over_lines = rf'"(?:[^"]++|"")*+"(?= *[{mark}\r\n])'
         field = rf'{pad}(?:(?!")|{on_one_line}|{over_lines}){rest}'
-        return rf"{field}(?:{mark}{field})*+(?:\r\n|\r|\n)".encode()
+        # Not `(?:…)*+`: before Python 3.11.5, as on Debian 12, that keeps what a failed repeat had matched.
+        return rf"{field}(?>(?:{mark}{field})*)(?:\r\n|\r|\n)".encode()
 
 
 def find_dialect(text: str, reading: Reading, stated: str | None) -> Dialect:

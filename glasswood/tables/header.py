@@ -77,9 +77,8 @@ def find_header(rows: Sequence[Row], reading: Reading, *, quoted_starts: bool = 
     if all(map(is_blank, rows)):
         raise reading.error("is empty", "empty_table")
     start, present = _start(rows, reading)
-    if (
-        options.keep_empty_rows and not present
-    ):  # answers are matched by place, so no row may pass for a title
+    if options.keep_empty_rows and not present:
+        # Answers are matched by place, so no row may pass for a title.
         start = next(place for place, row in enumerate(rows) if len(row) > 1 or not is_blank(row))
     if options.skip_lines is None and (titles := [row for row in rows[:start] if not is_blank(row)]):
         first = " ".join(filter(None, titles[0]))

@@ -1,6 +1,7 @@
 """JSON Lines and JSON arrays, streamed. Every cell becomes text, so a number keeps its spelling."""
 
 import codecs
+import io
 import json
 import pickle
 import re
@@ -22,7 +23,6 @@ from glasswood.tables.options import LONGEST_ROW
 _BATCH_CHARACTERS = 2 << 20
 _BATCH_CELLS = 1 << 20
 _MOST_IN_MEMORY = 32 << 20
-_LINE_END = re.compile(r"\r\n|\r|\n")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _STARTS_AS_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{\]]|$))')
 
@@ -44,6 +44,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _Fault:
     return _Fault(f"the row has the key {quoted(twin)} more than once")
 
 
+# Not msgspec, which takes no NaN, hides a repeated key, and cannot read an array piece by piece.
 _DECODER = json.JSONDecoder(
     parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_object
 )
@@ -54,10 +55,10 @@ def is_json(start: bytes) -> bool:
 
 
 def open_json(chunks: Iterator[bytes], reading: Reading, closing: ExitStack) -> Content:
-    decoded = codecs.iterdecode(chunks, "utf-8")
+    decoded = map(io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), True).decode, chunks)
     start = next(decoded)
     texts = chain([start], decoded)
-    first_line = _LINE_END.split(start.lstrip(), maxsplit=1)[0].rstrip()
+    first_line = start.lstrip().partition("\n")[0].rstrip()
     by_line = first_line.startswith("{") and first_line.endswith("}")
     reading.note("JSON Lines" if by_line else "JSON")
     columns = _Columns(reading)
@@ -88,10 +89,10 @@ def _read_ahead(
 
 
 def _lines(texts: Iterator[str], reading: Reading) -> Iterator[tuple[Any, int]]:
-    """Each line's value and its length."""
+    """Each line's value and its length. A bad line is only its own row's fault: the next starts afresh."""
     rest, number = "", 0
     for text in chain(texts, ["\n"]):
-        *lines, rest = _LINE_END.split(rest + text)
+        *lines, rest = (rest + text).split("\n")
         if len(rest) > LONGEST_ROW:
             raise reading.row_too_long(number + len(lines) + 1)
         for line in lines:

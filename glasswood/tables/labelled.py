@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from glasswood.columns.amounts import tally_amounts
+from glasswood.columns.arrow_types import is_text
 from glasswood.columns.binding import find_column
-from glasswood.columns.cells import Missing, from_arrow, spelling
+from glasswood.columns.cells import Missing, from_arrow, native, spelling
 from glasswood.columns.coder import Coder, decode_cells
 from glasswood.columns.decoders import Decoder, NumberDecoder, category_decoder
 from glasswood.columns.encoder import Encoder
 from glasswood.columns.kinds import UNSEEN, Column, Label, NumberColumn
-from glasswood.columns.vectors import is_text
+from glasswood.columns.vectors import as_arrow, distinct
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Batch
 from glasswood.tables.coding import check_columns
@@ -35,6 +37,8 @@ class Labelled:
     notes: list[str]
     texts: np.ndarray | None = None
     """As `Coded` has them."""
+    kept: dict[str, np.ndarray] = field(default_factory=dict)
+    """The cells of further columns, as `spelled_cells` gives them."""
 
 
 def read_labelled(
@@ -48,6 +52,7 @@ def read_labelled(
     weight: str | None = None,
     allow_absent: bool = False,
     encoder: Encoder | None = None,
+    keep: Sequence[str] = (),
 ) -> Labelled:
     """`classes` is empty for regression. A bad row raises, since scores without it would mislead."""
     coder, markers = Coder(columns, missing, encoder), Missing(missing)
@@ -55,11 +60,13 @@ def read_labelled(
     spellings = [spelling(label) or "" for label in classes]
     decoder = category_decoder(spellings, markers) if classes else NumberDecoder(markers)
     pieces, texts = [], []
+    kept: dict[str, list[np.ndarray]] = {name: [] for name in keep}
+    expected += [name for name in kept if name not in (*coder.names, target, weight)]
     with open_table(source, options, expected + ([NumberColumn(weight)] if weight else [])) as table:
         check_columns(table, coder, target, allow_absent=allow_absent)
         find_column(target, table.names, f"the labels in {table.name}")
         start = 0
-        for batch in table.batches([*coder.names, target, weight or target]):
+        for batch in table.batches([*coder.names, target, weight or target, *kept]):
             try:
                 batch.raise_first()
                 if not classes and not start:
@@ -76,6 +83,9 @@ def read_labelled(
                 raise InputError(f"{table.name}: {error}", error.details) from None
             pieces.append((coded.features[has_label], targets[has_label], weights[has_label]))
             texts += [] if coded.texts is None else [coded.texts[has_label]]
+            for name, cells in kept.items():
+                column = batch.cells.column(find_column(name, batch.cells.column_names, table.name))
+                cells.append(spelled_cells(column, markers)[has_label])
             start += len(batch)
     if not sum(len(piece[1]) for piece in pieces):
         raise InputError(f"{table.name} has no rows with a value of {quoted(target)}")
@@ -91,7 +101,15 @@ def read_labelled(
         weights,
         table.notes,
         np.concatenate(texts) if texts else None,
+        {name: np.concatenate(cells) for name, cells in kept.items()},
     )
+
+
+def spelled_cells(cells: pa.ChunkedArray, markers: Missing) -> np.ndarray:
+    """Each cell as text, whatever the file's format. None where it is missing, or a list or the like."""
+    values, places = distinct(as_arrow(cells))
+    texts = (spelling(native(value)) for value in values)
+    return np.array([None if text in markers.spellings else text for text in texts], object)[places]
 
 
 def unlabelled_note(count: int, target: str) -> str:

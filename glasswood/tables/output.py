@@ -1,5 +1,6 @@
 """Where output goes: a file that appears whole or not at all, on a disk or at a URL."""
 
+import errno
 import shutil
 import sys
 import tempfile
@@ -47,10 +48,6 @@ def open_output(out: str) -> Iterator[IO[bytes]]:
             if out not in ("-", "/dev/stdout", "/dev/fd/1"):
                 raise
             stopped = error
-        except NotImplementedError:
-            if local_path(out):
-                raise
-            raise InputError(f"cannot write {shown(out)}: that kind of address is read-only") from None
     if stopped:
         raise stopped
 
@@ -68,7 +65,7 @@ def _opened(out: str) -> Iterator[IO[bytes]]:
         return
     system, path = file_system(out if local is None else str(local.resolve()))
     if "http" in protocols(system):
-        raise NotImplementedError
+        raise _read_only()
     system.invalidate_cache()
     if shown(out).endswith("/") or system.isdir(path):
         raise InputError(f"{shown(out)} is a folder; name a file")
@@ -90,8 +87,17 @@ def open_atomically(system: Any, path: str) -> Iterator[IO[bytes]]:
         opened = _uploaded_by_arrow(system, path)
     else:
         opened = _committed(system, path)
-    with opened as file:
-        yield file
+    try:
+        with opened as file:
+            yield file
+    except NotImplementedError:
+        if is_local(system):
+            raise
+        raise _read_only() from None
+
+
+def _read_only() -> OSError:
+    return OSError(errno.EROFS, "that kind of address is read-only")
 
 
 def move(system: Any, source: str, target: str) -> None:
@@ -128,6 +134,8 @@ def clear_abandoned(system: Any, folder: str) -> None:
 def _renamed(system: Any, path: str) -> Iterator[IO[bytes]]:
     folder, slash, name = path.rpartition("/")
     staging = folder + slash + staging_name(name)
+    if folder:
+        system.makedirs(folder, exist_ok=True)
     try:
         with system.open(staging, "wb") as file:
             yield file

@@ -56,9 +56,8 @@ def _local(out: str, source: str, locations: list[str]) -> tuple[bool, bool]:
 def _remote(out: str, source: str, locations: list[str]) -> tuple[bool, bool]:
     system, path = file_system(out)
     path = path.rstrip("/")
-    if is_web(
-        source
-    ):  # perhaps a presigned link to that very object, with its bucket in the path or the host
+    if is_web(source):
+        # It may be a presigned link to that very object, with its bucket in the path or the host.
         url = urlsplit(source)
         key = unquote(url.path)
         return path == key[1:] or (

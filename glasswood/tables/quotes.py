@@ -18,12 +18,13 @@ def _row_pattern(separator: str, quoted_field: bytes) -> re.Pattern[bytes]:
     """A row whose every field is wholly in quotes or has none."""
     mark = re.escape(separator).encode()
     field = rb'(?: *+%b|[^"%b\r\n]*+)' % (quoted_field, mark)
-    return re.compile(rb"(?s)%b(?:%b%b)*+(?:\r\n|\r|\n)" % (field, mark, field))
+    return re.compile(rb"(?s)%b(?>(?:%b%b)*)(?:\r\n|\r|\n)" % (field, mark, field))
 
 
 def with_doubled_quotes(text: bytes, dialect: Dialect, reading: Reading) -> bytes:
     r"""`text`, which starts a row, with Spark's `\"` as `""` in each row that makes sense only that way."""
-    if b'\\"' not in text or reading.options.quotes:
+    # A search for one byte is thirty times as quick as one for two.
+    if b"\\" not in text or b'\\"' not in text or reading.options.quotes:
         return text
     doubled, backslashed = (_row_pattern(dialect.separator, form) for form in (_DOUBLED, _BACKSLASHED))
     loose = re.compile(dialect.row_pattern())

@@ -202,6 +202,14 @@ class ByteStream:
             self._reading.check_size(self._plain.position)
             yield chunk
 
+    def whole(self) -> bytes:
+        """For a source of bounded size. A request's body that is not compressed is not copied."""
+        if self._seekable and isinstance(self._file, io.BytesIO):
+            content = self._file.getvalue()
+            self._reading.check_size(len(content))
+            return content
+        return b"".join(self.chunks())
+
     def in_order(self) -> Any:
         """A file that can only be read onwards."""
         return self._plain
@@ -212,7 +220,7 @@ class ByteStream:
             self._file.seek(0)
             return self._file
         if self._reading.most_bytes is not None:
-            return io.BytesIO(b"".join(self.chunks()))
+            return io.BytesIO(self.whole())
         copy = self._closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(self._plain, copy, CHUNK)
         copy.seek(0)

@@ -15,6 +15,9 @@ Source = str | os.PathLike[str] | bytes
 # Libraries under fsspec whose errors are not OSErrors.
 DRIVERS = ("aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "ftplib", "gcsfs", "google", "paramiko")
 
+# A password may hold a slash, as a cloud's secret keys do. What follows a host's colon is a port or a path.
+_SECRETS = re.compile(r"(?<=://)(?:[^/]*|[^/:\[]*:(?!\d*/|:)[^@?]*)@|\?.*")
+
 
 def is_url(source: object) -> bool:
     return isinstance(source, str) and re.match(r"[A-Za-z][\w+.-]+://", source) is not None
@@ -31,7 +34,12 @@ def shown(source: Source) -> str:
     if source == "-":
         return "standard input"
     text = os.fspath(source)
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", text) if is_url(text) else text
+    return _SECRETS.sub("", text) if is_url(text) else text
+
+
+def without_secrets(complaint: object) -> str:
+    """A library's own words, with every URL in them as `shown` gives it."""
+    return re.sub(r"[A-Za-z][\w+.-]{1,30}://\S+", lambda url: shown(url[0]), str(complaint))
 
 
 def file_system(location: str) -> tuple[Any, str]:
@@ -54,7 +62,7 @@ def file_system(location: str) -> tuple[Any, str]:
         try:
             system, path = FileSystem.from_uri(location)
         except (pa.ArrowException, OSError):
-            raise InputError(f"cannot reach {shown(location)}: {absent}") from None
+            raise InputError(f"cannot reach {shown(location)}: {without_secrets(absent)}") from None
         return ArrowFSWrapper(system), path
     if isinstance(system, DirFileSystem):  # or one file would have two names
         system, path = system.fs, f"{system.path}/{path}"
@@ -77,4 +85,7 @@ def storage_errors(action: str) -> Iterator[None]:
     except Exception as error:
         if not (isinstance(error, OSError) or type(error).__module__.partition(".")[0] in DRIVERS):
             raise
-        raise InputError(f"cannot {action}: {getattr(error, 'strerror', None) or error}") from None
+        why = getattr(error, "strerror", None) or without_secrets(error)
+        if isinstance(error, FileNotFoundError) and " " not in why:  # fsspec gives only the path
+            why = "it is not there, or cannot be reached"
+        raise InputError(f"cannot {action}: {why}") from None

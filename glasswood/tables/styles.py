@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glasswood.columns.amounts import split_amount
+from glasswood.columns.arrow_types import is_text
 from glasswood.columns.cells import PLAIN, CellStyle, DateOrder, exact_number, folded
 from glasswood.columns.dates import needs_order
 from glasswood.columns.kinds import Column, DateColumn, NumberColumn
 from glasswood.columns.notation import STYLES
-from glasswood.columns.vectors import as_arrow, is_text, plain_floats
+from glasswood.columns.vectors import as_arrow, plain_floats
 from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Batch, Reading
 

@@ -25,7 +25,7 @@ from glasswood.tables.json_rows import is_json, open_json
 from glasswood.tables.options import ReadOptions
 from glasswood.tables.sheets import open_workbook
 from glasswood.tables.sources import ByteStream, InputFile, list_files
-from glasswood.tables.storage import DRIVERS, Source, shown
+from glasswood.tables.storage import DRIVERS, Source, shown, without_secrets
 from glasswood.tables.styles import find_style, stated_style, styled
 from glasswood.tables.tidy import tidied
 
@@ -77,7 +77,10 @@ class Table:
         options: ReadOptions,
         expected: Sequence[Column | str] = (),
         most_bytes: int | None = None,
+        optional: Sequence[pa.Field] = (),
     ) -> None:
+        """The `optional` columns come first in `names`, and are null in a file that lacks them."""
+        self._optional = optional
         self.parts, self.name, self.options = parts, name, options
         self.notes: list[str] = []
         """What was detected. Reading may add to it."""
@@ -87,7 +90,9 @@ class Table:
         if len(parts) > 1:
             self.notes.append(f"{len(parts):,} files")
         self._open(parts[0])
-        self.names = list(dict.fromkeys([*self._content.names, *parts[0].keys]))
+        self.names = list(
+            dict.fromkeys([*(each.name for each in optional), *self._content.names, *parts[0].keys])
+        )
         self.schema = self._content.schema
         """The first file's, if it has types."""
         self.typed = set(self.schema.names if self.schema else ())
@@ -127,8 +132,10 @@ class Table:
         for _, batches in self._by_part(None):
             for batch in batches:
                 faults.update({rows + row: fault for row, fault in batch.faults.items()})
-                names = [name for name in batch.cells.column_names if name not in leave_out]
-                tables.append(batch.cells.select(names))
+                cells = batch.cells
+                if leave_out:
+                    cells = cells.select([name for name in cells.column_names if name not in leave_out])
+                tables.append(cells)
                 rows += len(batch)
                 self._reading.check_rows(rows)
         if not by_cell:  # a request's body is decoded only in the model's columns
@@ -175,6 +182,7 @@ class Table:
         if self._content.omits_missing:
             return
         here = {folded(name) for name in (*self._content.names, *self._part.keys)}
+        here |= {folded(each.name) for each in self._optional}
         wanted = {folded(name) for name in self._reading.expected_names}
         typed = any(not isinstance(column, str) for column in self._reading.expected)
         for name in self.names:
@@ -197,13 +205,22 @@ class Table:
                     if key not in content.names:
                         cells = cells.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
                 if content.omits_missing:
-                    here = set(map(folded, cells.column_names))
-                    for name in (name for name in self.names if folded(name) not in here):
-                        cells = cells.append_column(name, pa.nulls(len(batch), pa.string()))
+                    cells = _with_nulls(cells, [pa.field(name, pa.string()) for name in self.names])
+                elif self._optional:
+                    cells = _with_nulls(cells, self._optional)
                 if len(self.parts) > 1:
                     faults = {row: f"{part.name}: {fault}" for row, fault in faults.items()}
                 if len(batch):
                     yield Batch(cells, faults)
+
+
+def _with_nulls(cells: pa.Table, fields: Sequence[pa.Field]) -> pa.Table:
+    """With a column of nulls for each of these that it lacks."""
+    here = set(map(folded, cells.column_names))
+    for field in fields:
+        if folded(field.name) not in here:
+            cells = cells.append_column(field.name, pa.nulls(len(cells), field.type))
+    return cells
 
 
 def _open_content(stream: ByteStream, reading: Reading, closing: ExitStack) -> Content:
@@ -257,7 +274,8 @@ def _as_input_errors(reading: Reading) -> Iterator[None]:
         if not (from_library or isinstance(error, known)):
             raise
         why = getattr(error, "strerror", None) or getattr(error, "message", None) or str(error)
-        raise reading.error(f"cannot be read: {str(why).strip().partition(chr(10))[0][:200]}") from None
+        first_line = without_secrets(why).strip().partition("\n")[0]
+        raise reading.error(f"cannot be read: {first_line[:200]}") from None
 
 
 def _plain(table: pa.Table) -> pa.Table:
@@ -266,6 +284,8 @@ def _plain(table: pa.Table) -> pa.Table:
 
 def _joined(tables: list[pa.Table]) -> pa.Table:
     """One table from those of several files, whose columns may differ in order, letter case or type."""
+    if len(tables) == 1:
+        return tables[0]
     if all(table.schema == tables[0].schema for table in tables):
         return pa.concat_tables(tables)
     first = {folded(name): name for name in tables[0].column_names}

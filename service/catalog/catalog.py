@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from glasswood.backends.onnx.cuda import limit_gpu_memory
@@ -17,6 +16,7 @@ from glasswood.backends.onnx.nvidia import require_gpu
 from glasswood.errors import DeviceError, GlasswoodError, ModelError, nearest_hint, quoted
 from glasswood.predict.model import Model
 from glasswood.store.folders import model_folders, versions_in
+from glasswood.store.paths import Folder, StoreError, listing_once
 from glasswood.store.stored import StoredModel, read_model
 from service.catalog.folders import Sighting, sight
 from service.logs import log
@@ -45,13 +45,13 @@ class _Attempt(Generic[Loaded]):
 
     def stands_for(self, sighting: Sighting) -> bool:
         is_due = isinstance(self.outcome, GlasswoodError) and time.monotonic() >= self.made + _RETRY_SECONDS
-        return not is_due and sighting == self.sighting
+        return not (is_due or isinstance(self.outcome, StoreError)) and sighting == self.sighting
 
 
 @dataclass(frozen=True)
 class Entry(Generic[Loaded]):
     name: str
-    folder: Path
+    folder: Folder
     versions: tuple[int, ...] = ()
     served: Loaded | None = None
     error: GlasswoodError | None = None
@@ -73,6 +73,8 @@ class Catalog(Generic[Loaded]):
         """Least recently used first. Only the event loop touches it."""
         self._pinning = asyncio.Lock()
         self._loader = ThreadPoolExecutor(1, thread_name_prefix="glasswood-load")
+        self._lister = ThreadPoolExecutor(1, thread_name_prefix="glasswood-list")
+        """Not the loop's own threads, which a store that hangs would take from the metrics."""
 
     @property
     def default(self) -> str | None:
@@ -85,6 +87,7 @@ class Catalog(Generic[Loaded]):
         default = self.default
         return any(entry.served for name, entry in self.entries.items() if default in (None, name))
 
+    @listing_once()
     def open(self) -> None:
         """Load what is there. An empty folder is waited on; one with nothing that works is an error."""
         settings = self._settings
@@ -133,7 +136,12 @@ class Catalog(Generic[Loaded]):
         key = entry.name, version
         if key not in self._pinned:
             if version not in entry.versions:  # it may be newer than the last look
-                versions = await asyncio.to_thread(versions_in, entry.folder)
+                try:
+                    versions = await asyncio.get_running_loop().run_in_executor(
+                        self._lister, versions_in, entry.folder
+                    )
+                except StoreError as error:
+                    return StoreError(str(error))
                 if version not in versions:
                     known = ", ".join(map(str, versions[-20:])) or "none"
                     message = f"model {quoted(entry.name)} has no version {version}; it has {known}"
@@ -157,6 +165,7 @@ class Catalog(Generic[Loaded]):
                     del self._pinned[next(iter(self._pinned))]
             return self._pinned[key].outcome
 
+    @listing_once()
     def _rescan(self, pinned: list[tuple[tuple[str, int], _Attempt[Loaded]]]) -> list[tuple[str, int]]:
         """Returns the pinned versions whose files have changed or gone."""
         folders = model_folders(self._settings.models)
@@ -168,14 +177,14 @@ class Catalog(Generic[Loaded]):
         def is_stale(name: str, version: int, attempt: _Attempt[Loaded]) -> bool:
             try:
                 return name not in folders or not attempt.stands_for(sight(folders[name], version))
-            except ModelError:
-                return True
+            except ModelError as error:
+                return not isinstance(error, StoreError)
 
         return [key for key, attempt in pinned if is_stale(*key, attempt)]
 
     def _refreshed(self, entry: Entry[Loaded]) -> Entry[Loaded]:
-        entry = replace(entry, versions=tuple(versions_in(entry.folder)))
         try:
+            entry = replace(entry, versions=tuple(versions_in(entry.folder)))
             sighting = sight(entry.folder)
         except ModelError as error:
             return replace(entry, error=ModelError(str(error)))

@@ -1,9 +1,10 @@
 """What the models' folder holds at this moment."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from glasswood.errors import ModelError
+from glasswood.store.paths import Folder, file_stamps
 from glasswood.store.versions import MANIFEST_FILE, identify, locate
 
 
@@ -11,17 +12,16 @@ from glasswood.store.versions import MANIFEST_FILE, identify, locate
 class Sighting:
     """Two are equal if loading them would give the same model, or the same error."""
 
-    folder: Path
+    folder: Folder
     version: int
-    files: tuple[tuple[str, int, int, int], ...]
+    files: dict[str, tuple[Any, ...]]
 
 
-def sight(folder: Path, version: int | None = None) -> Sighting:
+def sight(folder: Folder, version: int | None = None) -> Sighting:
     """A model's current version, or the one given."""
     try:
         own = locate(folder, None if (folder / MANIFEST_FILE).exists() else version)
-        stats = sorted((path.name, path.stat()) for path in own.iterdir() if not path.name.startswith("."))
+        files = file_stamps(own)
     except OSError as error:
         raise ModelError(f"cannot read {folder}: {error.strerror}") from None
-    files = tuple((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats)
     return Sighting(own, identify(own)[1], files)

@@ -1,4 +1,4 @@
-"""Follows the models' folder. File events make it prompt; polling covers mounts that send none."""
+"""Follows the models' folder. File events are prompt; polling covers stores, and mounts that send none."""
 
 import asyncio
 import logging
@@ -8,16 +8,18 @@ from pathlib import Path
 import watchfiles
 
 from glasswood.errors import ModelError
+from glasswood.store.paths import Folder
 from service.catalog.catalog import Catalog
 from service.logs import log
 
 
-async def follow(catalog: Catalog, folder: Path, poll_seconds: float) -> None:
+async def follow(catalog: Catalog, folder: Folder, poll_seconds: float) -> None:
     """Runs until it is cancelled."""
     changed = asyncio.Event()
     complaint = ""
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(_watch(folder, changed))
+        if isinstance(folder, Path):
+            tasks.create_task(_watch(folder, changed))
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(poll_seconds):
@@ -26,7 +28,7 @@ async def follow(catalog: Catalog, folder: Path, poll_seconds: float) -> None:
             try:
                 await catalog.refresh()
                 complaint = ""
-            except ModelError as error:  # such as a mount that is away for a while
+            except ModelError as error:  # such as a mount or a store that is away for a while
                 if complaint != (complaint := f"{error}; the loaded models go on serving"):
                     log(logging.ERROR, "folder_unreadable", complaint)
             except Exception as error:

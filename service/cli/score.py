@@ -4,33 +4,35 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from glasswood.cli.console import device_option, echo
+from glasswood.cli.folders import MODEL_FOLDER
 from glasswood.cli.options import request_options
 from glasswood.cli.reading import echo_notes, reading_options
 from glasswood.errors import InputError
+from service.cli.progress import echo_summary, showing_progress
 
 if TYPE_CHECKING:
     from glasswood.columns.coded import Coded
     from glasswood.predict.model import Model
+    from glasswood.store.paths import Folder
     from glasswood.tables import ReadOptions
-    from service.scoring.pipeline import Summary
     from service.scoring.writers import OutputFormat
 
 _HALF_PUBLISHED = 1
 _SOME_ROWS_FAILED = 3
-_LOG_SECONDS = 30
 
 
 @click.command(short_help="Score a file of any size, row by row.")
-@click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
+@click.argument("model_path", metavar="MODEL", type=MODEL_FOLDER)
 @click.argument("data")
 @click.option(
     "--out", required=True, metavar="FILE", help="Its extension gives the format; - is standard output."
@@ -50,13 +52,13 @@ _LOG_SECONDS = 30
     metavar="N",
     help="How many contributions to name, strongest first; 0 gives every column's.",
 )
-@click.option("--reference", metavar="FILE", help="Rows that contributions start from.")
+@click.option("--reference", metavar="FILE", help="Rows that contributions and reasons start from.")
 @click.option("--verbatim", is_flag=True, help="In CSV, do not escape text that a spreadsheet would run.")
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, or local. --out is then a folder.")
 @device_option
 @reading_options
 def score(
-    model_path: Path,
+    model_path: "Folder",
     data: str,
     out: str,
     extension: str | None,
@@ -71,24 +73,22 @@ def score(
 ) -> None:
     """Write one row of predictions for each row of DATA: a file, a folder, a URL, or - for standard input.
 
-    A row that cannot be scored keeps its place, with the reason in `error`, and the exit status is then 3.
+    MODEL is a folder or a URL. A row that cannot be scored keeps its place, with the reason in `error`,
+    and the exit status is then 3.
     """
-    from glasswood.backends.onnx.cpu import usable_cores
+    from glasswood.backends.slices import usable_cores
     from glasswood.predict.model import load
     from glasswood.store.versions import locate
-    from glasswood.tables.output import is_stream, local_path, open_output
+    from glasswood.tables.output import is_stream, open_output
     from glasswood.tables.overlap import refuse_overlap
     from glasswood.tables.sources import list_files
     from glasswood.tables.storage import shown
+    from service.scoring import logs
     from service.scoring.pipeline import ScoringPlan, score_files
 
     started = time.monotonic()
     allow_absent = asked["allow_absent"]
-    if {"contributions", "steps"}.isdisjoint(asked["explain"]) and (reference, asked["effort"]) != (
-        None,
-        None,
-    ):
-        raise InputError("--reference and --effort apply only to --explain contributions and steps")
+    _refuse_idle_flags(set(asked["explain"]))
     if cluster and (data == "-" or is_stream(out)):
         raise InputError("--cluster reads files and writes a folder, not standard input or output")
     output_format = _format(out, extension, verbatim, is_folder=bool(cluster))
@@ -96,20 +96,26 @@ def score(
     refuse_overlap(out, data, files)
     if reference is not None:
         refuse_overlap(out, reference, list_files(reference))
-    if (path := local_path(out)) and out != "-" and locate(model_path).resolve() in path.resolve().parents:
+    version = locate(model_path)
+    if out != "-" and _is_inside(out, version):
         raise InputError(f"--out {shown(out)} is inside the model's version, which must not change")
-    model = load(model_path, device="cpu" if cluster else device, threads=1)
+    model = load(version, device="cpu" if cluster else device, threads=1)
     options = model.options(
         **{name: value for name, value in asked.items() if value is not None},
         top_nodes=1,
         on_error="row",
         reference=None if reference is None else _reference_rows(reference, model, reading, allow_absent),
     )
-    plan = ScoringPlan(reading, options, output_format, keep, reasons, allow_absent)
     err = is_stream(out)
+    optional: tuple[Any, ...] = ()
+    if logs.is_log(files):
+        if len(own := logs.own_files(files, model.name)) < len(files):
+            echo_notes(shown(data), [f"a log of several models; only that of {model.name} is read"], err=err)
+        files, optional = own, logs.optional_columns(own, model.columns) if keep else ()
+    plan = ScoringPlan(reading, options, output_format, keep, reasons, allow_absent, optional)
     place = f"the cluster {cluster}" if cluster else model.device_note
     echo(f"Scoring {shown(data)} with {model.name}, version {model.version}, on {place}.", err=err)
-    with _cleaning_up_on_sigterm(), _progress() as progress:
+    with _cleaning_up_on_sigterm(), showing_progress() as progress:
         if cluster:
             from glasswood.cluster import cluster_client
             from service.scoring.cluster import score_on_cluster
@@ -136,9 +142,34 @@ def score(
                 progress=progress,
             )
     echo_notes(shown(data), summary.notes, err=err)
-    _echo_summary(summary, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
+    echo_summary(summary, "standard output" if out == "-" else shown(out), time.monotonic() - started, err)
     if summary.errors:
         click.get_current_context().exit(_SOME_ROWS_FAILED)
+
+
+def _refuse_idle_flags(explain: set[str]) -> None:
+    """A flag that changes nothing would let its user believe that it did."""
+
+    def is_given(name: str) -> bool:
+        return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
+
+    if (is_given("reference") or is_given("effort")) and not explain & {"contributions", "steps", "reasons"}:
+        raise InputError("--reference and --effort apply only to --explain contributions, steps and reasons")
+    if is_given("frozen") and "counterfactual" not in explain:
+        raise InputError("--frozen applies only to --explain counterfactual")
+    if is_given("reasons") and "reasons" in explain and "contributions" not in explain:
+        raise InputError(
+            "--reasons N applies only to --explain contributions; --explain reasons gives up to four"
+        )
+
+
+def _is_inside(out: str, version: "Folder") -> bool:
+    from glasswood.tables.output import local_path
+    from glasswood.tables.storage import shown
+
+    if not isinstance(version, Path):
+        return shown(out).startswith(f"{version}/")
+    return (path := local_path(out)) is not None and version.resolve() in path.resolve().parents
 
 
 def _format(out: str, stated: str | None, verbatim: bool, *, is_folder: bool) -> "OutputFormat":
@@ -162,25 +193,6 @@ def _reference_rows(source: str, model: "Model", reading: "ReadOptions", allow_a
         return code_batch(table.read_all(), model.coder, allow_absent=allow_absent)
 
 
-def _echo_summary(summary: "Summary", out: str, seconds: float, err: bool) -> None:
-    echo(f"Wrote {_count(summary.rows, 'row')} to {out} in {seconds:.1f} s.", err=err)
-    if summary.escaped:
-        cells = _count(summary.escaped, "cell")
-        echo(
-            f"Escaped {cells} that a spreadsheet would run as a formula (--verbatim turns this off).", err=err
-        )
-    if summary.warnings:
-        echo(
-            f"{_count(summary.warnings, 'row')} with a warning; the first is {summary.first_warning}", err=err
-        )
-    if summary.errors:
-        echo(f"{_count(summary.errors, 'row')} with an error; the first is {summary.first_error}", err=True)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 @contextmanager
 def _cleaning_up_on_sigterm() -> Iterator[None]:
     """A scheduler's polite kill then removes the unfinished file, as Ctrl-C does."""
@@ -192,31 +204,3 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, float | None], None]]:
-    """A bar on a terminal; in a log, a line now and then."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
-
-        columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task("starting", total=None)
-            yield lambda rows, share: bar.update(
-                task,
-                description=_count(rows, "row"),
-                completed=share or 0,
-                total=None if share is None else 1,
-            )
-        return
-    last = time.monotonic()
-
-    def log(rows: int, share: float | None) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _LOG_SECONDS:
-            last = time.monotonic()
-            echo(_count(rows, "row") + ("" if share is None else f", {share:.0%}"), err=True)
-
-    yield log

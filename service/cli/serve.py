@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from glasswood.errors import InputError
+from glasswood.cli.folders import MODEL_FOLDER
+from glasswood.errors import InputError, quoted
 from service.settings import Settings
 
 _COUNT = click.IntRange(min=1)
@@ -29,8 +30,23 @@ def _setting(flags: str, kind: Any, help: str, **more: Any) -> Callable[[Any], A
     )
 
 
+def _log_folder(text: str | Path) -> Path:
+    if "://" in str(text):
+        raise ValueError("the prediction log needs a folder on a disk, not a URL")
+    if not str(text):
+        raise ValueError("the folder's name is empty")
+    return Path(text)
+
+
+def _shadow(text: str) -> tuple[str, int]:
+    name, _, version = text.rpartition("=")
+    if not (name and version.isdecimal() and len(version) < 10):
+        raise ValueError(f"expected a model's name and a version, such as churn=4, got {quoted(text)}")
+    return name, int(version)
+
+
 @click.command()
-@click.argument("models", default=Settings.models, envvar="GLASSWOOD_MODELS", type=click.Path(path_type=Path))
+@click.argument("models", default=Settings.models, envvar="GLASSWOOD_MODELS", type=MODEL_FOLDER)
 @_setting("--host", str, "The address to listen on; 0.0.0.0 for all.")
 @_setting("--port", click.IntRange(0, 65535), "0 takes a free one.", metavar="N")
 @_setting(
@@ -54,11 +70,20 @@ def _setting(flags: str, kind: Any, help: str, **more: Any) -> Callable[[Any], A
 @_setting("--timeout", _AMOUNT, "The deadline of a request.", metavar="SECONDS")
 @_setting("--poll-seconds", _AMOUNT, "How often to look for new models, besides watching.", metavar="SECONDS")
 @_setting("--access-log/--no-access-log", bool, "Log every request, or only those that fail.")
+@_setting("--log-predictions", _log_folder, "Keep every row and its answer here, as Parquet.", metavar="DIR")
+@_setting("--log-flush-seconds", _AMOUNT, "How often the prediction log is written.", metavar="SECONDS")
+@_setting(
+    "--shadow",
+    _shadow,
+    "Let this version answer the model's rows too, only into the log and the metrics. Repeatable.",
+    multiple=True,
+    metavar="NAME=VERSION",
+)
 def serve(**options: Any) -> None:
     """Serve each model in the folder MODELS over HTTP, under its folder's name.
 
-    MODELS is ./models by default, and may also be one model's folder. New models and versions are picked up
-    without a restart.
+    MODELS is ./models by default, and may also be one model's folder, or a URL. New models and versions are
+    picked up without a restart.
     """
     # click takes an empty variable as unset, so a secret that failed to expand would leave the server open.
     key = os.environ.get("GLASSWOOD_API_KEY") if options["api_key"] is None else options["api_key"]
@@ -67,9 +92,10 @@ def serve(**options: Any) -> None:
             "the API key is empty; to serve without one, leave out --api-key and GLASSWOOD_API_KEY"
         )
 
-    from glasswood.store.versions import refuse_url
+    shadowed = [name for name, _ in set(options["shadow"])]
+    if twice := [name for name in shadowed if shadowed.count(name) > 1]:
+        raise InputError(f"--shadow takes one version of each model, and {quoted(twice[0])} has several")
+
     from service.launch import launch
 
-    if not options["models"].is_dir():
-        refuse_url(options["models"])
     launch(Settings(**options))

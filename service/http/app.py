@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,6 +13,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from glasswood import __version__
 from glasswood.errors import ModelError
@@ -28,12 +30,12 @@ from service.settings import Settings
 from service.worker import Worker
 
 
-def create_app(settings: Settings, url: str, shared: Path | None = None) -> FastAPI:
+def create_app(settings: Settings, url: str, shared: Path | None = None) -> ASGIApp:
     """Loads the models first, and raises if there are some and none can be served."""
     worker = Worker(settings, shared)
     # A worker that replaces a dead one must not stop those that still serve an older version.
     if not worker.monitor.has_others():
-        worker.catalog.open()
+        worker.open()
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -41,6 +43,7 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
             await worker.catalog.refresh()
         if not worker.catalog.entries:
             log(logging.WARNING, "no_models", f"{settings.models} holds no model yet; waiting for one")
+        await asyncio.to_thread(worker.recorder.start)
         async with asyncio.TaskGroup() as tasks:
             following = tasks.create_task(follow(worker.catalog, settings.models, settings.poll_seconds))
             monitoring = tasks.create_task(worker.monitor.keep_up())
@@ -49,6 +52,7 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
             following.cancel()
             monitoring.cancel()
         worker.request_log.flush()
+        await asyncio.to_thread(worker.recorder.stop)
 
     app = FastAPIOffline(
         title="Glasswood",
@@ -67,16 +71,29 @@ def create_app(settings: Settings, url: str, shared: Path | None = None) -> Fast
         app.include_router(router)
     needs_key = settings.api_key is not None
     app.openapi = OpenApi(app, worker.catalog, needs_key=needs_key)  # type: ignore[method-assign]
-    app.add_middleware(Gate, worker=worker, busiest=predict.routes[0], keyless=page.router.routes)
+    app.add_middleware(Gate, worker=worker, keyless=page.router.routes)
+    busiest = predict.routes[0]
+    shortcut: ASGIApp = Gate(busiest.app, worker)
     if settings.cors_origin:
-        app.add_middleware(
+        with_cors = partial(
             CORSMiddleware,
             allow_origins=settings.cors_origin,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
             expose_headers=["X-Request-ID", "Retry-After", "Inference-Header-Content-Length"],
         )
-    return app
+        app.add_middleware(with_cors)
+        shortcut = with_cors(shortcut)
+
+    async def front(scope: Scope, receive: Receive, send: Send) -> None:
+        """The busiest route skips FastAPI's middleware and routing."""
+        if scope.get("path") == busiest.path and scope.get("method") == "POST":
+            scope["route"] = busiest
+            await shortcut(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return front
 
 
 async def _refuse_route(request: Request, error: Any) -> NoReturn:

@@ -1,4 +1,4 @@
-"""What a connection does beyond uvicorn's own. This alone uses its internals, hence its upper bound."""
+"""What a connection does beyond uvicorn's own. It uses uvicorn's internals, hence the upper bound."""
 
 import asyncio
 import sys

@@ -9,7 +9,7 @@ from hmac import compare_digest
 from time import perf_counter
 
 import msgspec
-from starlette.routing import BaseRoute, Match, Route
+from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from glasswood.errors import GlasswoodError, InputError
@@ -26,9 +26,9 @@ _SIZE_CODES = ("too_large", "too_many_rows")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, worker: Worker, busiest: Route, keyless: Sequence[BaseRoute]) -> None:
-        """`busiest` is reached without routing. `keyless` routes hold no data, and so need no key."""
-        self._app, self._worker, self._busiest, self._keyless = app, worker, busiest, keyless
+    def __init__(self, app: ASGIApp, worker: Worker, keyless: Sequence[BaseRoute] = ()) -> None:
+        """`keyless` routes hold no data, and so need no key."""
+        self._app, self._worker, self._keyless = app, worker, keyless
         key = worker.settings.api_key
         self._key = None if key is None else os.fsencode(key.strip())
 
@@ -41,11 +41,7 @@ class Gate:
         try:
             if self._key is not None:
                 self._check_key(exchange, self._key)
-            if scope["path"] == self._busiest.path and scope["method"] == "POST":
-                scope["route"] = self._busiest
-                await self._busiest.app(scope, receive, exchange.send)
-            else:
-                await self._app(scope, receive, exchange.send)
+            await self._app(scope, receive, exchange.send)
         except Exception as error:
             reply = _error_reply(error, exchange)
             if exchange.status:  # too late to tell the caller, so only the log can

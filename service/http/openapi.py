@@ -10,8 +10,11 @@ from fastapi.openapi.utils import get_openapi
 from pydantic.json_schema import models_json_schema
 
 from glasswood.describe import example_row
+from glasswood.explain.counterfactuals import Counterfactual
 from glasswood.explain.nodes import NodeProfile
 from glasswood.explain.path import Route
+from glasswood.explain.reasons import Reason
+from glasswood.predict.model import Model
 from service.catalog.catalog import Catalog
 from service.http import schemas
 from service.http.gate import HEALTH_PATHS
@@ -32,38 +35,37 @@ Json = dict[str, Any]
 
 
 class OpenApi:
-    """Stands in for `app.openapi`. The document is kept until the models change, as its examples do."""
+    """Stands in for `app.openapi`. The document is cached until the models change, as its examples do."""
 
     def __init__(self, app: FastAPI, catalog: Catalog, *, needs_key: bool) -> None:
         self._make = partial(_document, app, catalog, needs_key)
         self._catalog = catalog
-        self._kept: tuple[object, Json] = None, {}
+        self._cached: tuple[object, Json] = None, {}
 
     def __call__(self) -> Json:
         models = [
             (name, entry.served and entry.served.drift.identity)
             for name, entry in self._catalog.entries.items()
         ]
-        if self._kept[0] != models:
-            self._kept = models, self._make()
-        return self._kept[1]
+        if self._cached[0] != models:
+            self._cached = models, self._make()
+        return self._cached[1]
 
 
 def _document(app: FastAPI, catalog: Catalog, needs_key: bool) -> Json:
     document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     default = catalog.default
     served = [entry.served.model for entry in catalog.entries.values() if entry.served]
-    rows = {
-        model.name: example_row(model.stored)
-        for model in sorted(served, key=lambda model: model.name != default)
-    }
-    document["paths"] = _predict_paths(rows) | document["paths"] | _infer_paths()
+    served.sort(key=lambda model: model.name != default)
+    rows = {model.name: example_row(model.stored) for model in served}
+    in_path = {"name": served[0].name, "version": str(served[0].version)} if served else {}
+    document["paths"] = _predict_paths(rows) | document["paths"] | _infer_paths(served[:1])
     document["components"]["schemas"] |= _components()
     for path, operations in document["paths"].items():
         for operation in operations.values():
             for parameter in operation.get("parameters", ()):
-                if rows and (parameter["in"], parameter["name"]) == ("path", "name"):
-                    parameter["example"] = next(iter(rows))
+                if parameter["in"] == "path" and parameter["name"] in in_path:
+                    parameter["example"] = in_path[parameter["name"]]
             if needs_key and path not in HEALTH_PATHS:
                 operation["security"] = [{"bearer": []}, {"header": []}]
     if needs_key:
@@ -101,18 +103,31 @@ def _as_parameter(schema: Json) -> Json:
     return {"schema": plain, "description": schema.get("description", "")}
 
 
-def _infer_paths() -> Json:
+def _infer_paths(models: list[Model]) -> Json:
+    examples = {model.name: {"value": {"inputs": _example_tensors(model)}} for model in models}
+
     def operation(name: str, *parameters: str) -> Json:
         content, answers = (
             {"application/json": {"schema": _reference(shape)}, "application/octet-stream": _BYTES}
             for shape in (oip.InferenceRequest, oip.InferenceResponse)
         )
+        content["application/json"] = content["application/json"] | {"examples": examples}
         return _post(name, oip.TAG, _INFER, list(map(_in_path, parameters)), content, answers)
 
     return {
         "/v2/models/{name}/infer": operation("infer", "name"),
         "/v2/models/{name}/versions/{version}/infer": operation("infer_by_version", "name", "version"),
     }
+
+
+def _example_tensors(model: Model) -> list[Json]:
+    """A column with no typical value is sent as empty text, which is missing."""
+    datatypes = {bool: "BOOL", int: "FP64", float: "FP64", str: "BYTES"}
+    cells = {name: "" if cell is None else cell for name, cell in example_row(model.stored).items()}
+    return [
+        {"name": name, "shape": [1], "datatype": datatypes[type(cell)], "data": [cell]}
+        for name, cell in cells.items()
+    ]
 
 
 def _post(
@@ -150,7 +165,7 @@ def _components() -> Json:
         [(shape, "validation") for shape in shapes], ref_template=_REFERENCE.format(name="{model}")
     )
     _, structures = msgspec.json.schema_components(
-        [PredictRequest, Route, NodeProfile], ref_template=_REFERENCE
+        [PredictRequest, Route, NodeProfile, Reason, Counterfactual], ref_template=_REFERENCE
     )
     return found["$defs"] | structures
 

@@ -1,6 +1,6 @@
 """Sends an answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from starlette.types import Send
@@ -16,12 +16,11 @@ class Reply(NamedTuple):
     headers: Headers = JSON
     status: int = 200
 
-    @property
-    def length(self) -> int:
-        return sum(map(len, self.body))
-
-    async def send(self, send: Send) -> None:
-        length = self.length
+    async def send(self, send: Send, hold: Callable[[int], None] | None = None) -> None:
+        """`hold` hears the length of a long answer, which stays in memory while it is read."""
+        length = sum(map(len, self.body))
+        if hold and length > SENT_AT_ONCE:
+            hold(length)
         headers = [*self.headers, (b"content-length", b"%d" % length)]
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
         if length <= SENT_AT_ONCE:

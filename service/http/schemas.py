@@ -6,8 +6,10 @@ from pydantic import BaseModel, ConfigDict, WithJsonSchema
 
 Label = bool | int | float | str
 
-# These two are msgspec's structures, whose schemas are added beside pydantic's.
+# These are msgspec's structures, whose schemas are added beside pydantic's.
 Route = Annotated[Any, WithJsonSchema({"x-structure": "Route"})]
+Reason = Annotated[Any, WithJsonSchema({"x-structure": "Reason"})]
+Counterfactual = Annotated[Any, WithJsonSchema({"x-structure": "Counterfactual"})]
 NodeProfile = Annotated[Any, WithJsonSchema({"x-structure": "NodeProfile"})]
 
 
@@ -26,6 +28,8 @@ class Error(Shape):
     error: str
     """One sentence that names the cause. Rows count from 0."""
     details: list[ErrorDetail]
+    keep: dict[str, Any] = {}
+    """Only in the error of one row: its kept cells."""
 
 
 class Layer(Shape):
@@ -63,6 +67,12 @@ class Explained(Shape):
     """For each layer, what each column moved the estimate by. They add up to the contributions."""
     scores: Scores | None = None
     path: list[Route] = []
+    reasons: list[Reason] = []
+    """Up to four columns that push toward the explained class, strongest first."""
+    counterfactual: Counterfactual | None = None
+    """A small change that flips the label; null if none was found."""
+    keep: dict[str, Any] = {}
+    """The kept cells, as they were sent."""
     warnings: list[CellWarning] = []
 
 
@@ -75,6 +85,9 @@ class Classification(Explained):
 
 class Regression(Explained):
     value: float
+    lower: float | None = None
+    upper: float | None = None
+    """With `interval`, its bounds."""
 
 
 class PredictResponse(Shape):

@@ -103,7 +103,7 @@ class DriftWatch:
             self._bin_of_node.append(_grouped(membership, order))
             self._expected.append(np.bincount(self._bin_of_node[-1], membership))
         self._latest: deque[np.ndarray] = deque()
-        self._n_latest = 0
+        self._n_latest, self._random = 0, np.random.default_rng()
         self._has_failed = False
         self._blocks: deque[tuple[int, np.ndarray]] = deque(maxlen=_WINDOW_BLOCKS)
 
@@ -119,8 +119,9 @@ class DriftWatch:
             self._has_failed = True
 
     def see(self, features: np.ndarray) -> None:
-        if len(features) > SAMPLE_ROWS:
-            features = features[np.random.default_rng().choice(len(features), SAMPLE_ROWS, replace=False)]
+        if len(features) > SAMPLE_ROWS:  # one row from each of so many equal stretches
+            edges = np.arange(SAMPLE_ROWS + 1) * len(features) // SAMPLE_ROWS
+            features = features.take(self._random.integers(edges[:-1], edges[1:]), axis=0)
         if len(features):
             self._latest.append(features)
             self._n_latest += len(features)

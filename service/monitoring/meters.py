@@ -1,4 +1,4 @@
-"""What one worker has counted. Plain numbers, touched only by the event loop, so counting needs no lock."""
+"""What one worker has counted. Plain numbers, each changed by one thread at a time, so none needs a lock."""
 
 from bisect import bisect_left
 
@@ -23,6 +23,23 @@ class Histogram(msgspec.Struct):
         self.total += value
 
 
+class LogMeters(msgspec.Struct):
+    """Rows of the prediction log."""
+
+    written: int = 0
+    unqueued: int = 0
+    unwritten: int = 0
+
+
+class ShadowMeters(msgspec.Struct):
+    """Rows that were meant for a shadow version."""
+
+    compared: int = 0
+    disagreement: float = 0.0
+    unqueued: int = 0
+    failed: int = 0
+
+
 class ModelMeters(msgspec.Struct):
     """For all versions of a model together, so that releases add no series."""
 
@@ -35,6 +52,8 @@ class ModelMeters(msgspec.Struct):
     run: Histogram = msgspec.field(default_factory=Histogram.of)
     encode: Histogram = msgspec.field(default_factory=Histogram.of)
     batch_rows: Histogram = msgspec.field(default_factory=lambda: Histogram.of(ROWS))
+    log: LogMeters = msgspec.field(default_factory=LogMeters)
+    shadow: ShadowMeters = msgspec.field(default_factory=ShadowMeters)
 
 
 class Meters(msgspec.Struct):

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from service.monitoring.drift import DriftWatch
 from service.monitoring.meters import Histogram
 from service.monitoring.monitor import Snapshot, tallies
+from service.settings import Settings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -37,12 +38,14 @@ class Exposition(Collector):
     watches: Mapping[str, DriftWatch]
     failing: Mapping[str, bool]
     """By model: whether its current version could not be loaded."""
+    settings: Settings
 
     def text(self) -> bytes:
         return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._traffic()
+        yield from self._recording()
         yield from self._state()
         yield from self._drift()
 
@@ -65,6 +68,27 @@ class Exposition(Collector):
         yield _counter("model_loads", "Attempts to load a version.", "model outcome", loads)
         cpu = (((), snapshot.cpu_seconds) for snapshot in self.snapshots)
         yield _counter("cpu_seconds", "Processor time of all workers.", "", cpu)
+
+    def _recording(self) -> Iterator[Metric]:
+        models = [pair for snapshot in self.snapshots for pair in snapshot.meters.models.items()]
+        logs = [(name, own.log) for name, own in models if self.settings.log_predictions is not None]
+        written = (((name,), own.written) for name, own in logs)
+        yield _counter("log_rows", "Rows written to the prediction log.", "model", written)
+        lost = [((name, "queue_full"), own.unqueued) for name, own in logs]
+        lost += [((name, "write_failed"), own.unwritten) for name, own in logs]
+        yield _counter("log_dropped_rows", "Rows that the prediction log lacks.", "model reason", lost)
+
+        versions = dict(self.settings.shadow)
+        shadows = [((name, versions[name]), own.shadow) for name, own in models if name in versions]
+        compared = ((key, own.compared) for key, own in shadows)
+        yield _counter("shadow_rows", "Rows that a shadow version answered too.", "model version", compared)
+        meaning = "How many of those got another label; for a regression, the sum of absolute differences."
+        gaps = ((key, own.disagreement) for key, own in shadows)
+        yield _counter("shadow_disagreement", meaning, "model version", gaps)
+        dropped = [((*key, "queue_full"), own.unqueued) for key, own in shadows]
+        dropped += [((*key, "failed"), own.failed) for key, own in shadows]
+        meaning = "Rows that a shadow version did not answer."
+        yield _counter("shadow_dropped_rows", meaning, "model version reason", dropped)
 
     def _state(self) -> Iterator[Metric]:
         alive = [snapshot for snapshot in self.snapshots if snapshot.is_alive]

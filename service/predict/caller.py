@@ -20,11 +20,13 @@ class Caller:
         turns: Turns,
         deadline: asyncio.Timeout,
         wait_for_hang_up: Callable[[], Awaitable[Any]],
+        request_id: bytes,
     ) -> None:
         self.ticket, self._turns, self._deadline = ticket, turns, deadline
         self._wait_for_hang_up = wait_for_hang_up
+        self.request_id, self.body_bytes = request_id, 0
         self.is_trial = False
-        """Whether its rows are only being tried, and so do not count in drift."""
+        """Whether its rows are only being tried, and so are neither logged nor counted in drift."""
         self._refusal: Refusal | None = None
         self._share: Share | None = None
 

@@ -62,9 +62,14 @@ def _decode_long(content: bytes) -> dict[str, Any]:
     return value
 
 
+def is_harmless(text: bytes) -> bool:
+    """Whether it is too short, and has too few brackets, to pass any bound."""
+    return len(text) < _BESIDE_ROWS and text.count(b"[") + text.count(b"{") <= MOST_DEPTH
+
+
 def check_structure(text: bytes, max_rows: int) -> None:
     """Refuse, before any object is made, JSON that would overflow the stack or take many times its size."""
-    if len(text) < _BESIDE_ROWS and text.count(b"[") + text.count(b"{") <= MOST_DEPTH:
+    if is_harmless(text):
         return
     if b"\\" in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")

@@ -16,13 +16,15 @@ _SMALL_ROWS = 256
 _SLICE_ROWS = 4096
 _SLICE_RUNS = 1 << 15
 _SLICE_VALUES = 1 << 17
-_MOST_KEPT = 64
+_MOST_CACHED = 64
+_LONGEST_NAMES = 10_000
 _FIELDS = RequestOptions.__struct_fields__
 _values = attrgetter(*_FIELDS)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Plan:
+    asked: RequestOptions
     options: Options
     runs_per_row: int
     small_rows: int
@@ -39,29 +41,31 @@ class Plan:
 class Planner:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._kept: dict[object, Plan] = {}
+        self._cache: dict[object, Plan] = {}
 
     def plan(self, asked: RequestOptions, reference: Coded | None = None) -> Plan:
-        # A class is no key, since True equals 1. Nor is a long list, which would be kept.
+        # A class is no key, since True equals 1. Nor is a long list, which would stay in memory.
         if (
             reference is not None
             or asked.explained_class is not None
             or len(asked.explain) > len(EXPLANATIONS)
+            or ((asked.keep or asked.frozen) and len(repr((asked.keep, asked.frozen))) > _LONGEST_NAMES)
         ):
             return self._made(asked, reference)
         key = _values(asked)
-        plan = self._kept.get(key)
+        plan = self._cache.get(key)
         if plan is None:
-            if len(self._kept) >= _MOST_KEPT:
-                self._kept.clear()
-            plan = self._kept[key] = self._made(asked, None)
+            if len(self._cache) >= _MOST_CACHED:
+                self._cache.clear()
+            plan = self._cache[key] = self._made(asked, None)
         return plan
 
     def _made(self, asked: RequestOptions, reference: Coded | None) -> Plan:
         model = self._model
-        options = model.options(reference=reference, **dict(zip(_FIELDS, _values(asked), strict=True)))
+        fields = dict(zip(_FIELDS, _values(asked), strict=True))
+        options = model.options(reference=reference, **fields)
         is_quick = options.explain <= {"layers"}
         small_rows = min(_SMALL_ROWS, SMALL_CELLS // values_per_row(model, options)) if is_quick else -1
         most_values = _SLICE_VALUES if is_quick else _SLICE_VALUES // 8  # these are slower to make and write
         slice_rows = min(_SLICE_ROWS, rows_at_once(model, options, _SLICE_RUNS, most_values))
-        return Plan(options, model.runs_per_row(options), small_rows, slice_rows)
+        return Plan(RequestOptions(**fields), options, model.runs_per_row(options), small_rows, slice_rows)

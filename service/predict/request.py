@@ -6,8 +6,9 @@ from urllib.parse import parse_qsl
 from msgspec import Meta
 
 from glasswood.columns.cells import DateOrder
+from glasswood.jsontext import JsonError, decode_json
 from glasswood.predict.options import MOST_REFERENCE_ROWS, Explanations, RequestOptions
-from service.predict.json_input import converted, parse_body
+from service.predict.json_input import converted, is_harmless, parse_body
 from service.refusals import bad_request
 
 _Row = Annotated[Any, Meta(extra_json_schema={"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]})]
@@ -54,10 +55,16 @@ class TableRequest(HttpOptions, kw_only=True):
 
 
 _FIELDS = dict(zip(HttpOptions.__struct_encode_fields__, HttpOptions.__struct_fields__, strict=True))
+_LISTS = "explain", "frozen", "keep"
 
 
 def parse_json(body: bytes, query: bytes, max_rows: int) -> PredictRequest:
     """Options in the query string count with a JSON body too."""
+    if not query and is_harmless(body):
+        try:
+            return decode_json(body, PredictRequest)
+        except JsonError:
+            pass  # the way below takes more, and words the errors
     in_body = parse_body(body, max_rows)
     request = converted(in_body, PredictRequest)
     if query:
@@ -78,8 +85,8 @@ def parse_table_query(query: bytes) -> TableRequest:
 def _query_fields(query: bytes) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, text in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
-        if name == "explain":  # repeated or with commas; empty for none
-            fields.setdefault(name, []).extend(kind for kind in text.split(",") if kind)
+        if name in _LISTS:  # repeated or with commas; empty for none
+            fields.setdefault(name, []).extend(item for item in text.split(",") if item)
         elif fields.setdefault(name, text) != text:
-            raise bad_request("an option other than explain is given twice in the query string")
+            raise bad_request(f"an option other than {', '.join(_LISTS)} is given twice in the query string")
     return fields

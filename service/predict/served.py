@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Self
 
+from glasswood.columns.kernels import can_compile
 from glasswood.predict.model import Model
 from service.monitoring.drift import DriftWatch
 from service.monitoring.meters import ModelMeters
 from service.predict.batching import Batcher
 from service.predict.json_output import JsonWriter
-from service.predict.number_rows import NumberRows
 from service.predict.plans import Planner
+from service.predict.uniform.coding import UniformCoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,8 @@ class Served:
     meters: ModelMeters
     batcher: Batcher
     planner: Planner
-    numbers: NumberRows
+    uniform: UniformCoder | None
+    """None where the system forbids compiling."""
     json: JsonWriter
     drift: DriftWatch
 
@@ -31,7 +33,7 @@ class Served:
             meters,
             Batcher(model, meters),
             Planner(model),
-            NumberRows(model),
+            UniformCoder(model.coder) if can_compile() else None,
             JsonWriter(model),
             DriftWatch(model),
         )

@@ -42,29 +42,39 @@ class Turns:
         self._waiting: tuple[deque[Future[None]], ...] = deque(), deque()
         self._was_new = False
 
-    def ask(self, turn: Future[None], is_new: bool) -> None:
-        """`turn` gets its result when it has come, unless it is cancelled first."""
+    def ask(self, turn: Future[None], is_new: bool, releasing: bool = False) -> None:
+        """`turn` gets its result when it has come, unless it is cancelled first.
+
+        One who is `releasing` a turn joins the queue in the same step, or its heir could get there first.
+        """
         with self._lock:
+            self._free += releasing
+            granted = self._take_next()
             self._waiting[is_new].append(turn)
-        self._grant()
+            granted += self._take_next()
+        _start(granted)
 
     def release(self) -> None:
         with self._lock:
             self._free += 1
-        self._grant()
+            granted = self._take_next()
+        _start(granted)
 
-    def _grant(self) -> None:
-        while True:
-            with self._lock:
-                old, new = self._waiting
-                if not self._free or not (old or new):
-                    return
-                self._was_new = bool(new) and not (old and self._was_new)
-                turn = self._waiting[self._was_new].popleft()
-                if not turn.set_running_or_notify_cancel():
-                    continue
+    def _take_next(self) -> list[Future[None]]:
+        old, new = self._waiting
+        granted = []
+        while self._free and (old or new):
+            self._was_new = bool(new) and not (old and self._was_new)
+            turn = self._waiting[self._was_new].popleft()
+            if turn.set_running_or_notify_cancel():
                 self._free -= 1
-            turn.set_result(None)
+                granted.append(turn)
+        return granted
+
+
+def _start(granted: list[Future[None]]) -> None:
+    for turn in granted:
+        turn.set_result(None)
 
 
 class Share:
@@ -96,17 +106,16 @@ class Share:
         """On the work's own thread: let others go first if its time is up."""
         if perf_counter() - self._since >= _STEP_SECONDS:
             self._seconds += perf_counter() - self._since
-            self._turns.release()
-            self._ask().result()
+            self._ask(releasing=True).result()
             self._since = perf_counter()
         if self._is_stopped:
             raise CancelledError
 
-    def _ask(self) -> Future[None]:
+    def _ask(self, releasing: bool = False) -> Future[None]:
         self._turn = turn = Future[None]()
         if self._is_stopped:
             turn.cancel()
-        self._turns.ask(turn, is_new=self._seconds < _STEP_SECONDS)
+        self._turns.ask(turn, self._seconds < _STEP_SECONDS, releasing)
         return turn
 
     def _run(self, outcome: Future[Value], work: Callable[..., Value], arguments: tuple[Any, ...]) -> None:

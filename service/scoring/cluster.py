@@ -10,10 +10,11 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 from distributed import KilledWorker, WorkerPlugin, as_completed, get_worker
 
 from glasswood import __version__
-from glasswood.backends.onnx.devices import Device
+from glasswood.backends.devices import Device
 from glasswood.errors import GlasswoodError
 from glasswood.predict.model import Model
 from glasswood.tables.sources import InputFile
@@ -106,7 +107,8 @@ def _keys(model: Model, plan: ScoringPlan, files: Sequence[InputFile]) -> list[s
     """For each file, a digest of everything that its scores depend on."""
 
     def plain(value: Any) -> Any:
-        return value.tobytes()  # the reference rows, the only array
+        """The reference rows, or an Arrow field."""
+        return value.tobytes() if isinstance(value, np.ndarray) else str(value)
 
     options = replace(plan.options, explain=tuple(sorted(plan.options.explain)))  # type: ignore[arg-type]
     common = msgspec.json.encode(

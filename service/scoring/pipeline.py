@@ -11,13 +11,13 @@ from typing import IO, Any
 import pyarrow as pa
 
 from glasswood.columns.arrow_types import with_pandas_types
+from glasswood.predict.arrow import result_table, schema_metadata
 from glasswood.predict.model import Model
 from glasswood.predict.options import Options
 from glasswood.tables import Batch, ReadOptions, Table
 from glasswood.tables.coding import check_columns, code_batch
 from glasswood.tables.sources import InputFile
 from service.costs import rows_at_once
-from service.scoring.columns import result_table, schema_metadata
 from service.scoring.kept import KEEP_ALL, KeptColumns, kept_names
 from service.scoring.writers import FileWriter, OutputFormat
 
@@ -35,6 +35,8 @@ class ScoringPlan:
     keep: Sequence[str] = ()
     reasons: int = 3
     allow_absent: bool = False
+    optional: Sequence[pa.Field] = ()
+    """Columns that any file may lack."""
 
 
 @dataclass
@@ -73,7 +75,7 @@ def score_files(
         *model.manifest.columns,
         *(name for name in dict.fromkeys(plan.keep) if name not in (KEEP_ALL, *model.columns)),
     ]
-    with Table(files, name, plan.reading, expected) as table:
+    with Table(files, name, plan.reading, expected, optional=plan.optional) as table:
         check_columns(table, model.coder, model.manifest.target, allow_absent=plan.allow_absent)
         kept = kept_names(plan.keep, table.names)
         batches = table.batches(None if KEEP_ALL in plan.keep else [*model.columns, *kept])

@@ -125,9 +125,8 @@ class _JsonWriter(_TextWriter):
         return 0
 
     def encode(self, table: pa.Table) -> tuple[Any, int]:
-        return self._packed(
-            json_lines(table, ",\n", "")[2:] if self._as_array else json_lines(table, "", "\n")
-        ), 0
+        lines = json_lines(table, ",\n", "")[2:] if self._as_array else json_lines(table, "", "\n")
+        return self._packed(lines), 0
 
     def write(self, encoded: Any) -> None:
         if self._as_array and self._has_rows:

@@ -16,6 +16,8 @@ from glasswood.store.stored import read_model
 from tests.support.students import as_student
 from training.families import make_estimator
 
+STUDENT = {"widths": [12] * 6, "kinds": ["spherical"]}
+
 
 def save_specimens(folder):
     rng = np.random.default_rng(0)
@@ -24,9 +26,9 @@ def save_specimens(folder):
 
     network = training.DTNClassifier(epochs=1, device="cpu", random_state=0).fit(frame, target)
     training.export(network, folder / "default-network")
-    training.export(as_student(network), folder / "student")
+    training.export(as_student(network, **STUDENT), folder / "student")
     tree = make_estimator("cart", "regression", {"depth": 2}).fit(frame, frame.sum(axis=1))
-    training.export(as_student(tree), folder / "student-regression")
+    training.export(as_student(tree, **STUDENT), folder / "student-regression")
 
     # Trees of equal weight, more than the 256 past which CUDA's TopK sorts another way, beside a network.
     trees = RandomForestClassifier(500, max_depth=6, random_state=0).fit(frame, target)

@@ -26,7 +26,7 @@ PENGUINS = ROOT / "models" / "penguins"
 
 def runner_of(model, detail):
     graph = serving_graph(model.stored, detail)
-    return cuda.CudaRunner(graph, CpuRunner(graph), rows_for(model, 8)), graph
+    return cuda.CudaRunner(graph, CpuRunner(graph), rows_for(model, 8))
 
 
 def rows_for(model, count):
@@ -34,7 +34,16 @@ def rows_for(model, count):
 
 
 def work_of(gpu, run, *arguments):
-    names = "launches", "replays", "replayed_launches", "uploads", "downloads", "captures", "allocated"
+    names = (
+        "launches",
+        "replays",
+        "replayed_launches",
+        "uploads",
+        "downloads",
+        "captures",
+        "allocated",
+        "waits",
+    )
     before = {name: getattr(gpu, name) for name in names}
     run(*arguments)
     return {name: getattr(gpu, name) - before[name] for name in names}
@@ -49,15 +58,14 @@ def test_a_model_is_placed_and_captured_whole_within_its_memory(name, gpu, reque
     folder = request.getfixturevalue("specimens") / name if name in SPECIMENS else name
     model, runners, launches = glasswood.load(folder, device="cpu"), [], []
     for detail in get_args(Detail):
-        runner, graph = runner_of(model, detail)  # refused if any node is left to the CPU
+        runner = runner_of(model, detail)  # refused if any node is left to the CPU
         runners.append(runner)
         assert runner.note == "captured graphs"
         for count in (300, 70_000, 3000, 300, 1):
             runner.run(rows_for(model, count))
         work = work_of(gpu, runner.run, rows_for(model, 100))
         launches.append(work.pop("replayed_launches"))
-        copies = {"uploads": len(graph.graph.input), "downloads": len(graph.graph.output)}
-        assert work == {"replays": 1, "launches": 0, "captures": 0, "allocated": 0} | copies
+        assert work == dict.fromkeys(work, 0) | {"replays": 1, "uploads": 1, "downloads": 1, "waits": 1}
     print(f"{folder.name}: {launches} launches a batch, {gpu.peak / MB:.0f} MB at the most")
     assert all(10 < count < 400 for count in launches)
     assert gpu.peak <= cuda._BUDGET.reserved < 500e6

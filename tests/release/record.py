@@ -14,8 +14,8 @@ from pathlib import Path
 import glasswood
 from tests.release.answers import ask, differences, estimators_predictions
 from tests.release.promises import additions, breaks, openapi_facts, recorded_facts
-from tests.release.releases import ADDITIONS, RELEASED, releases, write_json
-from tests.release.specimens import REFERENCE, ROWS, save_specimens
+from tests.release.releases import ADDITIONS, RELEASED, read_json, releases, write_json
+from tests.release.specimens import save_specimens
 from tests.release.surface import observe
 from tests.support.server import running_server
 
@@ -29,10 +29,10 @@ def record_release(scratch):
     final, draft = RELEASED / glasswood.__version__, scratch / "draft"
     if final.exists():
         sys.exit(f"{final} exists. Raise the version or, only if that one is not out yet, delete the folder.")
-    sources = save_specimens(draft / "models", scratch)
+    specimens = save_specimens(draft / "models", scratch)
     with running_server(draft / "models") as server:
-        for name, source in sources.items():
-            write_json(draft / f"answers/{name}.json", _answers(server, draft / "models" / name, source))
+        for name, specimen in specimens.items():
+            write_json(draft / f"answers/{name}.json", _answers(server, draft / "models" / name, specimen))
     document, facts = _unbroken_surface([*releases(), draft][0], scratch)
     write_json(draft / "surface.json", facts)
     write_json(draft / "openapi.json", document)
@@ -40,14 +40,18 @@ def record_release(scratch):
     write_json(ADDITIONS, {})
 
 
-def _answers(server, folder, source):
+def _answers(server, folder, specimen):
     """Labels, probabilities, values and contributions are the estimator's; the rest is this release's."""
+    rows, reference = specimen.rows[:-2], specimen.rows[-2:]
     explain = ["layers", "path", "contributions"] + ["scores"] * (not any(folder.glob("*/trees.json")))
-    request = {"rows": ROWS, "reference": REFERENCE, "explain": explain, "top_nodes": 0}
+    request = {"rows": rows, "reference": reference, "explain": explain, "top_nodes": 0}
+    if read_json(folder / "1/model.json")["intervals"]:
+        request["interval"] = 0.8
     said = ask(server, folder.name, request)
-    if source is not None:
+    if specimen.estimator is not None:
         served = said["response"]["predictions"]
-        expected = estimators_predictions(*source, ROWS, REFERENCE, [row.get("explained") for row in served])
+        explained = [row.get("explained") for row in served]
+        expected = estimators_predictions(specimen.estimator, specimen.as_input, rows, reference, explained)
         if faults := list(differences(expected, served, folder.name)):
             sys.exit("\n".join(["The server disagrees with the estimator:", *faults]))
         said["response"]["predictions"] = [row | own for row, own in zip(served, expected, strict=True)]

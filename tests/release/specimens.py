@@ -1,10 +1,17 @@
 """A small model of each family and format, for a release's record. A new one needs a recipe here."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
+from xgboost import XGBRegressor
 
 import training
+from tests.release.tables import customers, orders
 from tests.support.commands import run_glasswood
 from training.families import make_estimator
 
@@ -19,6 +26,14 @@ _BLEND = [
     {"model": "gb-tao", "weight": 0.3, "settings": _BOOSTED},
     {"model": "cart", "weight": 0.2, "settings": {"depth": 3, "min_samples_leaf": 5}},
 ]
+_HISTOGRAM = {"n_estimators": 3, "depth": 3}
+_TEACHER = {"model": "hist-gb", "settings": _HISTOGRAM | {"n_estimators": 6, "learning_rate": 0.4}}
+_STUDENT = {"model": "student", "settings": {"depth": 2, "width": 4, "columns": 3, "steps": 300}}
+_LADDER = {"model": "dtn-s", "settings": _NETWORK}
+_DIRECTIONS = {"monotonic_cst": {"tenure": -1, "income": 1}}
+
+_CUSTOMERS, _ORDERS = customers(), orders()
+_REGRESSIONS = {"spend", "calls", "cost"}
 
 # Folder: (--model, target, settings).
 _RECIPES = {
@@ -36,77 +51,85 @@ _RECIPES = {
     "gb-tao-per-class": ("gb-tao", "grade", _BOOSTED | {"tree_per_class": True}),
     "gb-tao-regression": ("gb-tao", "spend", _BOOSTED),
     "fao": ("fao", "code", _BOOSTED | {"n_forests": 2}),
-    "hist-gb": ("hist-gb", "left", {"n_estimators": 3, "depth": 3}),
+    "hist-gb": ("hist-gb", "left", _HISTOGRAM),
     "blend": ("auto", "grade", {"plan": _BLEND}),
+    "student": ("auto", "grade", {"plan": [_TEACHER, _STUDENT]}),
+    "student-gamma": ("auto", "cost", {"plan": [_TEACHER, _STUDENT], "loss": "gamma"}),
+    "monotone": ("auto", "left", {"plan": [_TEACHER, _LADDER]} | _DIRECTIONS),
+    "log-link": ("hist-gb", "calls", _HISTOGRAM | {"loss": "poisson"}),
+    "text": ("hist-gb", "mood", _HISTOGRAM),
+    "encoded-categories": ("auto", "returned", {"plan": [_TEACHER | {"crossings": True}]}),
+}
+# By target, where it is not the customers'. The server's contributions are exact only for a few columns.
+_TABLES = {
+    "mood": _ORDERS.only("review", "box"),
+    "returned": _ORDERS.only("shop", "courier", "box"),
+    "calls": _ORDERS.only("years", "courier", "price"),
+    "cost": _ORDERS.only("price", "slot", "placed", "arrived"),
 }
 
-_NAMES = ("tenure", "income", "stamp", "region", "paperless", "since")
-_CELLS = [
-    (3, 21000.5, 1_700_000_100, "r0", True, "2024-02-29T18:30:00"),
-    (60, 95000, 1_700_000_900, "r1", False, "2024-11-03T06:00:00"),
-    (None, None, None, None, None, None),
-    (35, "NA", 1_700_000_500, "r17", True, "2024-07-14T12:00:00"),  # a pooled category
-    (500, 40000, 1_700_000_333, "moon", False, "2025-01-01T00:00:00"),  # two warnings
-    (20, 15000, 1_700_000_700, "r2", None, "2024-05-05T09:15:00"),
-    (45, 60000, 1_700_000_250, "r1", True, "2024-09-20T21:00:00"),
-]
-*ROWS, _FIRST, _SECOND = (dict(zip(_NAMES, cells, strict=True)) for cells in _CELLS)
-REFERENCE = [_FIRST, _SECOND]
 
-
-def _table(n_rows=400):
-    """Every kind of column, with missing cells, and a target with each type of label."""
-    rng = np.random.default_rng(0)
-    regions = [f"r{number}" for number in rng.integers(0, 3, n_rows - 30)]
-    frame = pd.DataFrame(
-        {
-            "tenure": rng.integers(0, 72, n_rows).astype(float),
-            "income": rng.lognormal(10.5, 1, n_rows).round(),
-            "stamp": 1_700_000_000 + rng.integers(0, 1000, n_rows),
-            "region": rng.permutation(regions + [f"r{number}" for number in range(3, 18)] * 2),
-            "paperless": rng.random(n_rows) < 0.6,
-            "since": pd.Timestamp("2024") + pd.to_timedelta(rng.integers(0, 8760, n_rows), "h"),
-        }
-    )
-    gaps = rng.random(n_rows) < 0.15
-    drivers = [-frame.tenure, np.log(frame.income), frame.stamp, frame.paperless, frame.since.dt.month]
-    drivers += [frame.region == "r0", frame.region.str[1:].astype(int) > 2, gaps]
-    risk = sum((driver - driver.mean()) / driver.std() for driver in map(np.float64, drivers))
-    frame.loc[gaps, "income"] = np.nan
-    thirds = np.digitize(risk, [-1.2, 1.2])
-    targets = {
-        "left": risk > 0.5,
-        "code": np.where(risk > 0, "01", "1"),
-        "half": np.where(risk > 0, 7.0, 2.0),
-        "grade": np.array(["low", "mittelmäßig", "high"])[thirds],
-        "stars": np.array([-1, 7, 30])[thirds],
-        "spend": 5.5 + risk,
-    }
-    return frame, pd.DataFrame(targets)
-
-
-def _numbers(frame):
-    return frame[["tenure", "income"]].replace("NA", np.nan).astype(float)
+@dataclass(frozen=True)
+class Specimen:
+    rows: list[dict]
+    estimator: Any = None
+    """What the saved model must agree with. A command leaves none."""
+    as_input: Callable = lambda rows: pd.DataFrame(rows, dtype=object)
 
 
 def save_specimens(models, scratch):
-    """Writes the model folders. Gives, by name, the estimator and what turns rows into its input, or None."""
-    frame, targets = _table()
-    sources = {}
+    """Writes the model folders, and gives each one's Specimen by name."""
+    return _fitted(models) | _imported(models) | _by_command(models, scratch)
+
+
+def _fitted(models):
+    specimens = {}
     for name, (model, target, settings) in _RECIPES.items():
-        task = "regression" if target == "spend" else "classification"
+        table = _TABLES.get(target, _CUSTOMERS)
+        task = "regression" if target in _REGRESSIONS else "classification"
         estimator = make_estimator(model, task, settings, device="cpu", random_state=0, verbose=False)
-        training.export(estimator.fit(frame, targets[target]), models / name)
-        sources[name] = estimator, lambda rows: pd.DataFrame(rows, dtype=object)
+        exposure = {"exposure": "years"} if target == "calls" else {}
+        training.export(estimator.fit(table.frame, table.targets[target], **exposure), models / name)
+        specimens[name] = Specimen(table.rows, estimator)
+    return specimens
 
-    forest = RandomForestClassifier(3, max_depth=3, random_state=0).fit(_numbers(frame), targets.grade)
-    training.export(forest, models / "scikit-learn", X=_numbers(frame), y=targets.grade)
-    sources["scikit-learn"] = forest, lambda rows: _numbers(pd.DataFrame(rows))
 
-    # Only the command stores held-out scores and a list of missing words. Version 1 stays current.
-    frame.assign(left=targets.left).to_csv(table := scratch / "table.csv", index=False)
-    flags = ["--target", "left", "--model", "cart", "--na", "NA", "--na", "500", "--numeric", "stamp"]
-    for more in (["--set", "depth=3", "--threshold", "0.1"], ["--set", "depth=1", "--no-promote"]):
-        ran = run_glasswood("train", table, "--out", models / "by-command", *flags, *more)
+def _numbers(rows):
+    return pd.DataFrame(rows)[["tenure", "income"]].replace("NA", np.nan).astype(float)
+
+
+def _numbers_and_region(rows):
+    regions, known = pd.DataFrame(rows).region, sorted(set(_CUSTOMERS.frame.region))
+    return _numbers(rows).assign(region=pd.Categorical(regions.where(regions.isin(known)), known))
+
+
+def _imported(models):
+    small = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
+    lightgbm = LGBMClassifier(**small, min_data_per_group=10, verbose=-1)
+    xgboost = XGBRegressor(**small, objective="reg:tweedie", enable_categorical=True)
+    specimens = {}
+    for name, estimator, as_input, target in [
+        ("scikit-learn", RandomForestClassifier(**small), _numbers, "grade"),
+        ("imported-lightgbm", lightgbm, _numbers_and_region, "left"),
+        ("imported-xgboost", xgboost, _numbers_and_region, "visits"),
+    ]:
+        X, y = as_input(_CUSTOMERS.frame), _CUSTOMERS.targets[target]
+        training.export(estimator.fit(X, y), models / name, X=X, y=y)
+        specimens[name] = Specimen(_CUSTOMERS.rows, estimator, as_input)
+    return specimens
+
+
+def _by_command(models, scratch):
+    """Only the command stores held-out scores, fingerprints and a list of missing words."""
+
+    def train(name, target, *flags):
+        table = scratch / "table.csv"
+        _CUSTOMERS.frame.join(_CUSTOMERS.targets[target]).to_csv(table, index=False)
+        usual = ["--model", "cart", "--na", "NA", "--na", "500", "--numeric", "stamp"]
+        ran = run_glasswood("train", table, "--target", target, "--out", models / name, *usual, *flags)
         assert ran.status == 0, ran.err
-    return sources | {"by-command": None}
+
+    train("by-command", "left", "--set", "depth=3", "--threshold", "0.1")
+    train("by-command", "left", "--set", "depth=1", "--no-promote")
+    train("intervals", "spend", "--set", "depth=3")
+    return dict.fromkeys(["by-command", "intervals"], Specimen(_CUSTOMERS.rows))

@@ -21,13 +21,16 @@ from tests.support.server import ROOT, eventually, running_server
 _MEMBERS = {
     "Model": "name version classes positive threshold columns device",
     "Result": (
-        "labels probabilities classes values explained layers contributions steps scores path warnings errors"
+        "labels probabilities classes values explained layers contributions steps scores path "
+        "reasons counterfactual lower upper keep warnings errors"
     ),
     "Result.layers[]": "nodes membership estimate",
     "Result.contributions": "columns base values",
     "Result.steps": "columns values",
     "Result.scores": "columns layers answer",
     "Result.path[][]": "member weight steps",
+    "Result.reasons[][]": "column value contribution text",
+    "Result.counterfactual[]": "changes label probability",
     "Result.warnings[][]": "code column message",
     "Result.errors[][]": "code row column message",
     "Model.nodes()[]": "layer node name value share membership columns class_mix mean",
@@ -35,6 +38,7 @@ _MEMBERS = {
 }
 _METHODS = {
     glasswood.Model: ("predict", "nodes"),
+    glasswood.Result: ("to_arrow", "to_pandas"),
     BaseEstimator: ("__init__", "fit", "predict", "predict_proba"),
 }
 
@@ -44,9 +48,11 @@ def observe(release, scratch):
     models, rows = release / "models", read_json(release / "answers/dtn-s.json")["request"]["rows"]
     facts = _command_facts() | _python_facts() | _attribute_facts(models, rows) | _error_codes()
     facts |= _output_facts(models, rows, scratch)
-    with running_server(models) as server:
+    with running_server(models, "--log-predictions", scratch / "log") as server:
         facts |= _server_facts(server, rows)
-        return server.client.get("/openapi.json").json(), dict(sorted(facts.items()))
+        document = server.client.get("/openapi.json").json()
+    facts |= _prediction_log_facts(scratch / "log")
+    return document, dict(sorted(facts.items()))
 
 
 def _command_facts():
@@ -108,7 +114,7 @@ def signature_facts(where, function, with_defaults=True):
 
 def _attribute_facts(models, rows):
     model = glasswood.load(models / "dtn-s", device="cpu")
-    kinds = ["layers", "path", "contributions", "steps", "scores"]
+    kinds = ["layers", "path", "contributions", "steps", "scores", "reasons", "counterfactual"]
     result = model.predict([*rows, rows[0] | {"tenure": "long"}], explain=kinds, on_error="row")
     examples = {
         "Model": model,
@@ -118,6 +124,8 @@ def _attribute_facts(models, rows):
         "Result.steps": result.steps,
         "Result.scores": result.scores,
         "Result.path[][]": result.path[0][0],
+        "Result.reasons[][]": next(filter(None, result.reasons))[0],
+        "Result.counterfactual[]": next(filter(None, result.counterfactual)),
         "Result.warnings[][]": next(iter(result.warnings.values()))[0],
         "Result.errors[][]": result.errors[len(rows)][0],
         "Model.nodes()[]": model.nodes(1)[0],
@@ -161,7 +169,11 @@ def _output_facts(models, rows, scratch):
         facts |= _shape("output inspect --json", json.loads(described))
         evaluated = printed("evaluate", models / name, table, "--json", "--device", "cpu")
         facts |= _shape("output evaluate --json", json.loads(evaluated))
-    explanations = [f"--explain {kind}" for kind in ("layers", "path", "scores", "contributions")]
+    versions = models / "by-command/1", models / "by-command/2"
+    compared = printed("compare", *versions, table, "--json", "--device", "cpu")
+    facts |= _shape("output compare --json", json.loads(compared))
+    kinds = "layers", "path", "scores", "contributions", "reasons", "counterfactual"
+    explanations = [f"--explain {kind}" for kind in kinds]
     cases = ["", "--keep tenure", *explanations, "--explain contributions --reasons 0"]
     for name, flags in [("gb-tao-regression", ""), *(("dtn-s", flags) for flags in cases)]:
         printed("score", models / name, table, "--out", scored, "--device", "cpu", *flags.split())
@@ -217,6 +229,11 @@ def _server_facts(server, rows):
     for event in ("ready", "model_ready", "request"):
         facts |= {f"log {event}.{field}": True for line in server.events(event) for field in line}
     return facts
+
+
+def _prediction_log_facts(folder):
+    schema = parquet.read_schema(min(folder.glob("model=dtn-s/day=*/*.parquet")))
+    return {f"output prediction log: {field.name}": str(field.type) for field in schema}
 
 
 def _error_codes():

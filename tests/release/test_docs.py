@@ -15,16 +15,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 from glasswood.cli.root import glasswood as root
-from tests.support.server import ROOT, clean_environment, eventually, running_server
+from tests.support.server import ROOT, clean_environment, running_server
 
 README = ROOT / "README.md"
-PAGES = [README, ROOT / "models/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "models/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # A block that needs another table, a GPU, Docker or another host is not run; its flags are still checked.
 NEEDS_MORE = re.compile(
     r"churn|letter|houses|DATA|docker|cuda|pytest|tests\.|://(?!localhost:|127\.0\.0\.1:)"
 )
-# The tests' own environment stands in for these steps.
-INSTALLS = re.compile(r"\. \.venv/bin/activate|pip install ")
 ADDRESS = re.compile(r"(localhost|127\.0\.0\.1):8000")
 STRICT_SHELL = (
     "set -euo pipefail\ncurl() { command curl --silent --show-error --fail --noproxy '*' \"$@\"; }\n"
@@ -60,12 +58,12 @@ class Reader:
 
     def follow(self, page):
         """What each block printed. A page's Python blocks are one program, which runs last."""
-        printed = [self._shell(code) for language, code in runnable(page) if language == "sh"]
+        printed = [self.shell(code) for language, code in runnable(page) if language == "sh"]
         if program := "".join(code for language, code in runnable(page) if language == "python"):
             printed.append(self._run([sys.executable, "-c"], program))
         return printed
 
-    def _shell(self, code):
+    def shell(self, code):
         lines = []
         for line in code.splitlines():
             if line.startswith("make serve"):
@@ -74,10 +72,15 @@ class Reader:
                 )
                 line = planned.splitlines()[-1].rpartition("bin/")[2]
             if line.startswith("glasswood serve "):
+                self._bash(lines)  # they may make what it serves
+                lines.clear()
                 models, *flags = shlex.split(line, comments=True)[2:]
                 self.server = self._stack.enter_context(running_server(self.folder / models, *flags))
-            elif not INSTALLS.match(line):
+            else:
                 lines.append(line)
+        return self._bash(lines)
+
+    def _bash(self, lines):
         assert not any(line.startswith("make ") for line in lines), "only `make serve` can be followed"
         return self._run(["bash", "-c"], STRICT_SHELL + "\n".join(lines))
 
@@ -106,23 +109,22 @@ def reader(tmp_path):
         yield Reader(tmp_path, stack)
 
 
-def as_shown(answer):
-    """Numbers to two decimals, and only the first layer."""
-    answer = json.loads(answer, parse_float=lambda number: round(float(number), 2))
-    for prediction in answer["predictions"]:
-        del prediction["layers"][1:]
-    return answer
+def rounded(answer):
+    return json.loads(answer, parse_float=lambda number: round(float(number), 2))
 
 
-def test_the_readme_does_what_it_says(reader):
+def test_the_readmes_commands_give_an_answer_whose_layers_end_at_the_prediction(reader):
     assert runnable(README) == blocks(README, "sh", "python")
-    _, answer, _, in_python = reader.follow(README)
-    ((_, shown),) = blocks(README, "jsonc")
-    assert as_shown(answer) == json.loads(re.sub(r"/\*.*?\*/", "", shown))
-    assert eventually(lambda: reader.server.client.get("/models/penguin-sex").json().get("ready"))
-    header, *rows = (reader.folder / "scored.csv").read_text("utf-8").splitlines()
-    assert "reason_1_column" in header and len(rows) == 344
-    assert in_python.startswith("Gentoo ")
+    (printed,) = reader.follow(README)
+    (prediction,) = json.loads(printed)["predictions"]
+    assert prediction["label"] == "Chinstrap"
+    assert prediction["layers"][-1]["estimate"] == pytest.approx(max(prediction["probabilities"]), abs=1e-5)
+
+
+def test_the_readme_shows_the_example_models_answer(reader):
+    ((_, commands),), ((_, shown),) = blocks(README, "sh"), blocks(README, "json")
+    answer = reader.shell("make serve\n" + commands[commands.index("curl ") :])
+    assert rounded(answer) == json.loads(shown)
 
 
 @each_page([page for page in PAGES if page.parent.name == "docs" and runnable(page)])
@@ -177,7 +179,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_page_is_listed_in_an_index():
-    listed = {path for index in (README, ROOT / "docs/benchmarks/README.md") for path, _ in links(index)}
+    listed = {path for index in PAGES if index.name == "README.md" for path, _ in links(index)}
     assert set(PAGES) - listed == {README}
 
 

@@ -96,12 +96,28 @@ def test_released_files_fit_the_published_schemas(kind):
 def test_the_newest_record_has_every_link_and_every_kind_of_term_and_label():
     forests = [each for path in NEWEST.glob("models/*/*/trees.json") for each in read_json(path)["forests"]]
     manifests = [read_json(path) for path in NEWEST.glob("models/*/*/model.json")]
-    assert {forest["link"] for forest in forests} == {"average", "vote", "median", "sum", "softmax"}
+    assert {forest["link"] for forest in forests} >= {"average", "vote", "median", "sum", "softmax"}
     kinds = {term["kind"] for forest in forests for term in forest["terms"]}
     assert kinds == {"value", "log", "equals", "rare", "missing"}
     assert {type(label) for each in manifests for label in each["classes"]} == {str, bool, int, float}
     columns = [column for each in manifests for column in each["columns"]]
-    assert {column["kind"] for column in columns} == {"number", "category", "boolean", "date"}
+    assert {column["kind"] for column in columns} >= {"number", "category", "boolean", "date"}
+
+
+@pytest.mark.skipif(NEWEST == OLDEST, reason="no record has the second format yet")
+def test_the_newest_record_has_all_that_the_second_format_added():
+    forests = [each for path in NEWEST.glob("models/*/*/trees.json") for each in read_json(path)["forests"]]
+    assert "exp" in {forest["link"] for forest in forests}
+    manifests = [read_json(path) for path in NEWEST.glob("models/*/*/model.json")]
+    for field in ("layers_end_at_answer", "increasing", "decreasing", "exposure", "intervals"):
+        assert any(each[field] for each in manifests), field
+    columns = [column for each in manifests for column in each["columns"]]
+    assert {column["kind"] for column in columns} >= {"time", "text"}
+    for field in ("unit", "thousands", "date_order", "time_zone", "levels"):
+        assert any(column.get(field) for column in columns), field
+    encodings = [each for column in columns for each in column.get("encodings", ())]
+    assert {each["kind"] for each in encodings} == {"target_mean", "text_score", "days_since"}
+    assert any(len(each.get("by", ())) > 1 for each in encodings)
 
 
 def _schema(document, name):

@@ -3,6 +3,7 @@ import json
 import shutil
 import socket
 import subprocess
+import time
 from contextlib import suppress
 from dataclasses import fields
 from itertools import filterfalse
@@ -12,7 +13,9 @@ import pytest
 
 import glasswood
 from glasswood.backends.onnx.nvidia import why_no_gpu
+from glasswood.errors import ModelError
 from service.cli.serve import serve
+from service.http.app import create_app
 from service.settings import Settings
 from tests.support.server import clean_environment, eventually, running_server, serve_command
 from tests.support.traffic import Link, distinct_rows, http_request
@@ -37,11 +40,13 @@ def test_a_port_in_use_is_named(models):
 
 
 def test_a_folder_that_is_not_there_is_named(tmp_path):
-    assert "there is no folder" in refused(tmp_path / "nowhere")
+    with pytest.raises(ModelError, match="there is no folder"):
+        create_app(Settings(tmp_path / "nowhere"), "")
 
 
 def test_a_misspelt_default_gets_the_nearest_name(models):
-    assert "did you mean 'penguins'" in refused(models, "--default-model", "pengins")
+    with pytest.raises(ModelError, match="did you mean 'penguins'"):
+        create_app(Settings(models, default_model="pengins"), "")
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -87,25 +92,26 @@ def test_sigterm_finishes_what_was_accepted(models, workers):
         assert {json.loads(line)["level"] for line in server.log().splitlines()} == {"info"}
 
 
-def test_a_dead_worker_is_replaced_even_if_it_can_load_nothing(models, tmp_path):
-    shutil.copytree(models / "penguins", tmp_path / "penguins")
-    with running_server(tmp_path, "--workers", 2) as server:
-        eventually(lambda: server.metric("workers") == 2)
-        (tmp_path / "penguins/current").write_text("9")
-        children = psutil.Process(server.process.pid).children()
-        next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()
-        eventually(lambda: len(server.events("ready")) == 3, 120)
-        assert server.process.poll() is None
-
-
-def test_workers_free_the_port_when_their_parent_is_killed(models):
+def test_a_dead_worker_is_replaced_and_a_dead_parent_s_workers_free_the_port(models, tmp_path):
     def is_gone(process):
         with suppress(psutil.NoSuchProcess):
             return process.status() == psutil.STATUS_ZOMBIE
         return True
 
-    with running_server(models / "penguins", "--workers", 2) as server:
-        children = psutil.Process(server.process.pid).children()
+    shutil.copytree(models / "penguins", tmp_path / "penguins")
+    with running_server(tmp_path, "--workers", 2) as server:
+        eventually(lambda: server.metric("workers") == 2)
+        (tmp_path / "penguins/current").write_text("9")  # so the new worker can load nothing
+        parent = psutil.Process(server.process.pid)
+        worker = next(child for child in parent.children() if "spawn_main" in " ".join(child.cmdline()))
+        worker.suspend()
+        time.sleep(1)  # so that it dies with a health check unanswered, which may take a minute
+        worker.kill()
+        eventually(lambda: worker not in parent.children(), 30)
+        eventually(lambda: len(server.events("ready")) == 3, 120)
+        assert server.process.poll() is None
+
+        children = parent.children()
         server.process.kill()
         try:
             eventually(lambda: all(map(is_gone, children)), 30)

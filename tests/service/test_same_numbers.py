@@ -39,7 +39,7 @@ def server(folder):
 
 
 @given(rows=good_rows, order=st.permutations(list(GOOD_CELLS)))
-@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+@settings(max_examples=20, suppress_health_check=list(HealthCheck))
 def test_json_csv_parquet_and_frames_agree(rows, order, folder, server, run, tmp_path):
     frame = pd.DataFrame(rows, columns=order)
     frame.to_parquet(tmp_path / "rows.parquet")

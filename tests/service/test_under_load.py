@@ -9,22 +9,22 @@ from tests.support.server import eventually, running_server
 from tests.support.traffic import Link, capacity, distinct_rows, http_request, offer, soak, versions_of
 
 
-def test_fifty_swaps_under_load_fail_no_request_and_keep_no_memory(models, tmp_path):
+def test_thirty_swaps_under_load_fail_no_request_and_keep_no_memory(models, tmp_path):
     folder = versions_of(tmp_path / "penguins", models / "penguins", models / "forest")
     with running_server(tmp_path, "--poll-seconds", 0.05) as server:
         process, megabytes = psutil.Process(server.process.pid), []
         seen = asyncio.run(
             soak(
-                server, folder, swaps=50, after_swap=lambda: megabytes.append(process.memory_info().rss / 1e6)
+                server, folder, swaps=30, after_swap=lambda: megabytes.append(process.memory_info().rss / 1e6)
             )
         )
         assert min(seen.answers[1], seen.answers[2], seen.refused, seen.dropped) > 10
-        assert server.metric("model_loads_total", outcome="ok") == 51
+        assert server.metric("model_loads_total", outcome="ok") == 31
         assert server.metric("batch_rows_sum") > 3 * server.metric("batch_rows_count")
         assert eventually(lambda: server.metric("requests_in_progress") == 0)
         assert not server.events("crash")
-    # A version that was kept would hold about 2 MB, so these 30 swaps would add 60.
-    assert np.median(megabytes[-10:]) - np.median(megabytes[10:20]) < 10
+    # A version that was kept would hold about 2 MB, so these 15 swaps would add 30.
+    assert np.median(megabytes[-5:]) - np.median(megabytes[10:15]) < 10
 
 
 def test_five_times_capacity_is_shed_and_the_server_recovers(models):

@@ -1,8 +1,10 @@
-"""Strategies for what callers send."""
+"""What callers send: strategies for it, and the way from a table's body to features."""
 
 from datetime import datetime
 
 from hypothesis import strategies as st
+
+from glasswood.tables.coding import code_batch, read_body
 
 GOOD_CELLS = {
     "tenure": st.integers(-100, 10**6),
@@ -41,3 +43,8 @@ def damaged(body, edits):
 
 def as_json_rows(rows):
     return [row | {"since": row["since"] and row["since"].isoformat()} for row in rows]
+
+
+def code_body(body, coder, options, *, allow_absent=False, **limits):
+    batch = read_body(body, coder, options, allow_absent=allow_absent, **limits)
+    return code_batch(batch, coder, allow_absent=allow_absent)

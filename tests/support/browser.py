@@ -28,9 +28,10 @@ def chromium():
 
 
 @contextmanager
-def watched_page(browser, origin, width=1440):
+def watched_page(browser, origin, width=1440, **options):
     """Fails on a script's error, a dialog, a breach of the page's policy, or a request beyond `origin`."""
-    page, faults = browser.new_page(viewport={"width": width, "height": 900}, reduced_motion="reduce"), []
+    page = browser.new_page(viewport={"width": width, "height": 900}, reduced_motion="reduce", **options)
+    faults = []
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))

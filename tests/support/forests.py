@@ -7,7 +7,9 @@ import numpy as np
 from hypothesis import strategies as st
 
 # Small multiples of 1/4 add and multiply exactly in float32, so ties are frequent and mean the same anywhere.
-QUARTERS = st.integers(-8, 8).map(lambda quarters: quarters / 4)
+QUARTERS = [quarters / 4 for quarters in range(-8, 9)]
+# One seed is far quicker to draw than each number, and gives no near twins.
+_GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
 NUMBERS = ("a", "b", "c")
 COLOURS = ("red", "green", "blue")
 
@@ -65,6 +67,8 @@ def predict(forest, row):
         )
     total = sum(weight * value for weight, value in votes)
     total = forest["base"] + (total / float(all_weight) if link in ("average", "vote") else total)
+    if link == "exp":
+        return np.exp(total.clip(-80, 80))
     return np.exp(total) / np.exp(total).sum() if link == "softmax" else total
 
 
@@ -108,16 +112,18 @@ def rows_of(frame):
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-@st.composite
-def _terms(draw):
-    scales = st.sampled_from([0.5, 1.0, 2.0])
+def _pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def _terms(rng):
     terms = [
         {
             "column": name,
             "kind": "value",
-            "fill": draw(QUARTERS),
-            "center": draw(QUARTERS),
-            "scale": draw(scales),
+            "fill": _pick(rng, QUARTERS),
+            "center": _pick(rng, QUARTERS),
+            "scale": _pick(rng, [0.5, 1.0, 2.0]),
             "low": -100.0,
             "high": 100.0,
         }
@@ -131,17 +137,17 @@ def _terms(draw):
     ]
 
 
-@st.composite
-def forests(draw):
+def forests():
+    return _GENERATORS.map(_forest)
+
+
+def _forest(rng):
     """A forest of any link, with lopsided trees whose nodes come in no particular order."""
-    link, n_outputs = draw(
-        st.sampled_from(
-            [("average", 1), ("median", 1), ("sum", 1), ("average", 3), ("vote", 3), ("softmax", 3)]
-        )
-    )
-    terms, rng = draw(_terms()), np.random.default_rng(draw(st.integers(0, 2**32)))
-    per_class, linear = link == "softmax" and draw(st.booleans()), n_outputs == 1 and draw(st.booleans())
-    widest = draw(st.sampled_from([1, 2, len(terms)]))
+    links = {1: ("average", "median", "sum", "exp"), 3: ("average", "vote", "softmax")}
+    link, n_outputs = _pick(rng, [(link, count) for count, own in links.items() for link in own])
+    per_class, linear = link == "softmax" and rng.random() < 0.5, n_outputs == 1 and rng.random() < 0.5
+    terms = _terms(rng)
+    widest = _pick(rng, [1, 2, len(terms)])
 
     def quarters(count):
         return (rng.integers(-4, 5, count) / 4).tolist()
@@ -156,7 +162,7 @@ def forests(draw):
         return {"value": quarters(1 if per_class else n_outputs), **(some_sum() if linear else {})}
 
     trees = []
-    for n_splits in draw(st.lists(st.sampled_from([0, 1, 2, 5, 20, 150]), min_size=1, max_size=5)):
+    for n_splits in rng.choice([0, 1, 2, 5, 20, 150], rng.integers(1, 6)).tolist():
         names = [0, *(1 + rng.permutation(2 * n_splits)).tolist()]
         nodes, open_ends, deep = {}, [0], rng.random() < 0.3 and n_splits <= 20
         for split in range(n_splits):
@@ -173,10 +179,12 @@ def forests(draw):
     return {"link": link, "base": base, "terms": terms, "trees": trees}
 
 
-RAW_ROWS = st.lists(
-    st.fixed_dictionaries(
-        dict.fromkeys(NUMBERS, st.none() | QUARTERS) | {"colour": st.sampled_from([*COLOURS, None])}
-    ),
-    min_size=1,
-    max_size=12,
-)
+def _raw_rows(rng):
+    return [
+        {name: None if rng.random() < 0.25 else _pick(rng, QUARTERS) for name in NUMBERS}
+        | {"colour": _pick(rng, [*COLOURS, None])}
+        for _ in range(rng.integers(1, 13))
+    ]
+
+
+RAW_ROWS = _GENERATORS.map(_raw_rows)

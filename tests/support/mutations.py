@@ -15,9 +15,9 @@ _KEYS = "low high scale center fill offset field fields category output weight v
 
 
 def _places(node, path=()):
-    for key in node if isinstance(node, dict) else range(len(node)):
-        yield (*path, key), node
-        if isinstance(node[key], dict | list):
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield (*path, key), node
             yield from _places(node[key], (*path, key))
 
 
@@ -60,7 +60,7 @@ def mutated_array(array, random):
             return array.take(range(random.randint(0, array.shape[axis])), axis)
         case 2:
             return random.choice([array.T, array[None], array[::-1], np.asfortranarray(array)])
-    odd = _WHOLE if array.dtype.kind == "i" else [*_SINGLE, np.nan]
+    odd = {"i": _WHOLE, "u": [0, 255]}.get(array.dtype.kind, [*_SINGLE, np.nan])
     if array.size:
         array.flat[random.choice([slice(None), random.randrange(array.size)])] = random.choice(odd)
     return array

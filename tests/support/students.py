@@ -20,12 +20,12 @@ def random_transition(rng, shape, width, owners, normalisation):
     return Transition(targets, np.float32(weights), np.float32(rng.normal(size=shape)), normalisation)
 
 
-def random_student(rng, terms, features, n_outputs, widths=(3, 5, 2, 4), members=1):
+def random_student(
+    rng, terms, features, n_outputs, widths=(3, 5, 2, 4), members=1, kinds=("spherical", "softmax")
+):
     owners = np.array([features[term.feature].column for term in terms])
     transitions = tuple(
-        random_transition(
-            rng, (members, nodes, 3), width, owners, rng.choice(["spherical", "softmax"]).item()
-        )
+        random_transition(rng, (members, nodes, 3), width, owners, rng.choice(kinds).item())
         for nodes, width in zip((1, *widths), widths, strict=False)
     )
     shape = members, widths[-1]
@@ -33,11 +33,11 @@ def random_student(rng, terms, features, n_outputs, widths=(3, 5, 2, 4), members
     return Network(tuple(terms), transitions, np.float32(leaves))
 
 
-def as_student(estimator, seed=0):
+def as_student(estimator, seed=0, **shape):
     """A copy of a fitted estimator, with a random student in place of its model."""
     student, features = copy(estimator), features_of(estimator.columns_)
     terms = choose_terms(features, estimator.rows_.coded, ramps=2)
     n_outputs = len(getattr(estimator, "classes_", [0]))
-    student.parts_ = [(1.0, random_student(np.random.default_rng(seed), terms, features, n_outputs))]
+    student.parts_ = [(1.0, random_student(np.random.default_rng(seed), terms, features, n_outputs, **shape))]
     student.calibrator_ = None
     return student

@@ -15,6 +15,8 @@ Key = TypeVar("Key")
 _MOST_VOTES = 12
 _ROWS_PER_VOTE = 100  # few rows cannot tell weights apart, so theirs stay nearly equal
 _NOISE = 0.5  # in standard errors: a part stays if its gain is more than twice as likely real as not
+_PRICE_OF_TIME = 0.002  # of the loss: what a blend must gain for each doubling of its time a row
+_TIME_BESIDE = 1.0  # µs that a row takes whatever the blend, to be read and answered
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,10 @@ def choose_blend(
     cost: Callable[[Key], float],
     affordable: Callable[[list[Key]], bool],
 ) -> Mix[Key]:
-    """Start from them all, and drop whatever gains nothing beyond noise, the costliest first."""
+    """Start from them all, and drop whatever gains too little for noise or for its time, the costliest first.
+
+    `cost` is in µs a row.
+    """
 
     def mixed(votes: Mapping[Key, int]) -> Mix[Key]:
         weights = {key: count / sum(votes.values()) for key, count in votes.items()}
@@ -48,6 +53,13 @@ def choose_blend(
             best = min(best, tried[winner], key=lambda mix: mix.pieces.mean())
         return best
 
+    def is_as_good(mix: Mix[Key], best: Mix[Key]) -> bool:
+        slow, quick = (_TIME_BESIDE + sum(map(cost, each.weights)) for each in (best, mix))
+        allowed = _PRICE_OF_TIME * np.log2(slow / quick) * best.pieces.mean()
+        return (mix.pieces - best.pieces).mean() <= allowed or not clearly_worse(
+            mix.pieces, best.pieces, _NOISE
+        )
+
     chosen = best = weighted(list(answers))
     while len(chosen.weights) > 1:
         keys = sorted(chosen.weights, key=cost, reverse=True)
@@ -58,7 +70,7 @@ def choose_blend(
             continue
         # Judged against the best so far, or many small losses could add up to a large one.
         best = min(best, least, key=lambda mix: mix.pieces.mean())
-        as_good = [mix for mix in smaller if not clearly_worse(mix.pieces, best.pieces, _NOISE)]
+        as_good = [mix for mix in smaller if is_as_good(mix, best)]
         if not as_good:
             break
         chosen = as_good[0]

@@ -1,10 +1,12 @@
-"""What `auto` tries, and in what order. Nothing here depends on more than a table's size and task."""
+"""What `auto` tries, and in what order. Nothing here depends on more than a table's size and the job."""
 
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from glasswood.model.part import Part
+from training.auto.narrowing import has_crossings
+from training.base.job import Job
 
 _SEARCH_ROWS = 1000  # with fewer, validation rows are too few to choose settings on
 _MANY_ROWS = 8000
@@ -58,10 +60,31 @@ class Candidate:
         return settings | {name: size if name == "epochs" else int(size)}
 
 
-def candidates(
-    n_rows: int, n_classes: int, latency_bound: bool, has_crossings: bool = False
-) -> list[Candidate]:
+def candidates(job: Job, n_rows: int, latency_bound: bool) -> list[Candidate]:
     """A quick one comes first, so that there is soon something to save; the rest go by promise."""
+    if job.monotone or job.power:
+        return _constrained(job, n_rows, latency_bound)
+    return _unconstrained(n_rows, job.n_classes, latency_bound, has_crossings(job.features))
+
+
+def _constrained(job: Job, n_rows: int, latency_bound: bool) -> list[Candidate]:
+    """Those that can be monotone, or keep their answers positive, as the job asks."""
+    searches = n_rows >= _SEARCH_ROWS
+    histogram = _histogram_boosting(max(n_rows, _SEARCH_ROWS), job.n_classes, has_crossings(job.features))
+    # Where there is little to learn, as of claims, an additive model is hard to beat.
+    stumps = histogram[1].settings | {"depth": 2, "max_features": 0.5, "min_samples_leaf": 50}
+    found = [*histogram, Candidate("histogram boosting of depth 2", "hist-gb", stumps, 0.12, True)]
+    found.append(Candidate("DTN ladder" if job.monotone else "DTN-S", "dtn-s", {}, 0.2, searches))
+    if not job.monotone:
+        others = _unconstrained(n_rows, 0, False, False)
+        found += [each for each in others if each.model in ("gb-tao", "fao")]
+    if latency_bound:
+        few = histogram[1].settings | {"n_estimators": 20, "learning_rate": 0.3}
+        found.insert(0, Candidate("20 boosted trees", "hist-gb", few))
+    return found
+
+
+def _unconstrained(n_rows: int, n_classes: int, latency_bound: bool, has_crossings: bool) -> list[Candidate]:
     searches = n_rows >= _SEARCH_ROWS
     # Few terms a split make the trees differ, and are quicker too.
     thresholds = {"mode": "conservative", "scaling": "standard", "penalty": 3.0, "sweeps": 1}
@@ -120,15 +143,8 @@ def _histogram_boosting(n_rows: int, n_classes: int, has_crossings: bool) -> lis
     if has_crossings:
         random = deep | {"random_thresholds": True, "max_features": 0.3}
         found += [
-            Candidate("histogram boosting with crossed columns", "hist-gb", deep, 0.12, True, crossings=True),
-            Candidate(
-                "random-threshold boosting with crossed columns",
-                "hist-gb",
-                random,
-                0.12,
-                True,
-                crossings=True,
-            ),
+            Candidate(f"{name} boosting with crossed columns", "hist-gb", own, 0.12, True, crossings=True)
+            for name, own in (("histogram", deep), ("random-threshold", random))
         ]
     return found
 

@@ -2,30 +2,29 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
 
-from glasswood.backends.onnx.compiler import answer_graph
-from glasswood.backends.onnx.cpu import CpuRunner
-from glasswood.backends.reference.head import calibrated
+from glasswood.backends.reference.head import exposed
 from glasswood.backends.reference.runner import part_answers
 from glasswood.errors import InputError
-from glasswood.model.blend import Blend
 from glasswood.model.network import Network
 from glasswood.store.manifest import Distillation
+from training.auto.blend_teacher import BlendTeacher
 from training.auto.plan import STUDENT, read_plan
 from training.auto.teacher import TeacherSearch
 from training.auto.trials import Step, microseconds_per_row
 from training.base.estimator import TableClassifier, TableRegressor
+from training.base.exposure import ChoosingLoss, as_amounts
 from training.base.job import BlendedFit, Job
 from training.base.limits import Limit, number, one_of
+from training.base.losses import loss_name_of
 from training.distillation.course import MOST_CLASSES, Course, shapes, warm_up
-from training.distillation.lessons import Teacher
 from training.distillation.student import Shape
-from training.distillation.verdict import falls_short, mean_loss, metric_of
+from training.distillation.verdict import falls_short, mean_loss
 from training.rows import Rows
 
 _TEACHING_SHARE, _REVISING_SHARE = 0.24, 0.08  # of the time limit
@@ -40,7 +39,7 @@ class _Auto(TeacherSearch):
         "distill": one_of("auto", "always", "never"),
         "tolerance": number(0, 100),
     }
-    layers_end_at_answer: ClassVar[bool] = True
+    layers_end_at_answer = True
 
     distill: str = "auto"
     tolerance: float = 0.01
@@ -53,7 +52,7 @@ class _Auto(TeacherSearch):
             raise InputError(
                 f"a student can have {MOST_CLASSES} classes at most, and there are {self._n_classes}"
             )
-        self.distillation_: Distillation | None = None
+        self.distillation_ = None
         self._course: Course | None = None
         self._split: tuple[Rows, Rows] | None = None
         self._saves_student, self._n_given_rows = False, len(rows)
@@ -67,14 +66,14 @@ class _Auto(TeacherSearch):
             if self._saves_student:
                 valid = self.validation_[0]
                 self.validation_ = valid, self.answer_coded(valid.coded)
-                self._compare(valid, valid.coded, "validation")
+                self._compare(valid, "validation")
         self._split = None
         return self.refit(rows) if refit and self.validation_ is not None else self
 
     def refit(self, rows: Rows) -> Self:
         student = self.snapshot() if self._saves_student else None
         if student is not None:
-            self.parts_, self.calibrator_ = self._teacher
+            self.parts_, self.calibrator_ = self._teacher.parts, self._teacher.calibrator
             self.settings_ = {"plan": self.settings_["plan"][:-1]}
         super().refit(rows)
         try:
@@ -88,18 +87,19 @@ class _Auto(TeacherSearch):
             self.restore(student)
             self.notes_.append("Interrupted: this student has not learned from the validation rows.")
         elif self._saves_student and self.distillation_ is None:
-            self._compare(self.rows_, self.rows_.coded, "training")
+            self._compare(self.rows_, "training")
         return self
 
     def compare_on(self, rows: Rows) -> None:
         if self._course is not None:
-            self._compare(rows, self.encoder_.encode(rows.coded, rows.texts), "held_out")
+            self._compare(replace(rows, coded=self.encoder_.encode(rows.coded, rows.texts)), "held_out")
 
     def _shapes(self) -> list[Shape]:
         """Those of the students to try. A plan names its own, or has none."""
-        planned = [] if self.plan is None else read_plan(self.plan)[1]
-        if self.distill == "never" or planned:
-            return [] if self.distill == "never" else planned
+        if self.distill == "never":
+            return []
+        if self.plan is not None and (planned := read_plan(self.plan)[1]):
+            return planned
         wanted = self.distill == "always" or (self.plan is None and self._n_classes <= _MOST_CLASSES_UNASKED)
         return shapes(self._n_classes, self._n_given_rows) if wanted else []
 
@@ -119,9 +119,8 @@ class _Auto(TeacherSearch):
         """Neither model has learned from `valid`."""
         assert self.validation_ is not None
         valid = self._unweighted(valid, self.rows_).sample(_MOST_JUDGED_ROWS, self.seed_)
-        self._teacher = self.parts_, self.calibrator_
-        teacher = self._as_teacher()
-        expected = teacher(valid.coded, valid.coded[:0])
+        teacher = self._take_teacher()
+        expected = teacher(valid.coded)
 
         def answers(network: Network) -> np.ndarray:
             return part_answers(network, self.encoder_.features, valid.coded)
@@ -134,7 +133,7 @@ class _Auto(TeacherSearch):
                 return math.inf
             return mean_loss(answers(network), valid) / (mean_loss(expected, valid) or 1e-300) - 1
 
-        course, seconds = Course(self.seed_), _TEACHING_SHARE * self.time_limit
+        course, seconds = Course(self.seed_, self._directions), _TEACHING_SHARE * self.time_limit
         try:
             with self._interruptible(), self._job().progress("Teaching a student", 1):
                 course.teach(
@@ -160,22 +159,20 @@ class _Auto(TeacherSearch):
         is_good = is_quick and not falls_short(found, expected, valid, self.tolerance)
         if is_good or self.distill == "always":
             self._take_student()
-            self.validation_ = valid, found
-        self._compare(valid, valid.coded, "validation")
+            self._keep_validation(valid, found)
+        self._compare(as_amounts(valid, self._exposure_place), "validation")
 
     def _teach_on_all_rows(self) -> None:
-        self._teacher = self.parts_, self.calibrator_
+        teacher = self._take_teacher()
         if self.interrupted_:
             return
         if self._saves_student and self._course is not None:
             seconds = _REVISING_SHARE * self.time_limit if self._winners else math.inf
-            self._course.revise(self._as_teacher(), self.encoder_, self.rows_, seconds)
+            self._course.revise(teacher, self.encoder_, self._learned, seconds)
         elif not self._winners and (self.plan is not None or self.distill == "always") and self._shapes():
             # With no rows to judge on, the student is the one that was asked for.
-            self._course = Course(self.seed_)
-            self._course.teach(
-                self._as_teacher(), self.encoder_, self.rows_, self._shapes()[:1], lambda _: 0.0, 0.0
-            )
+            self._course = Course(self.seed_, self._directions)
+            self._course.teach(teacher, self.encoder_, self._learned, self._shapes()[:1], lambda _: 0.0, 0.0)
         else:
             return
         self._take_student()
@@ -186,21 +183,24 @@ class _Auto(TeacherSearch):
         self.parts_, self.calibrator_ = [(1.0, self._course.network)], None
         self.settings_ = {"plan": [*self.settings_["plan"], msgspec.to_builtins(step)]}
 
-    def _as_teacher(self) -> Teacher:
-        """In onnxruntime, since it is asked about many rows."""
-        blend, calibrator = Blend(*map(tuple, zip(*self._teacher[0], strict=True))), self._teacher[1]
-        runner = CpuRunner(answer_graph(self.encoder_.features, blend, self._n_classes or 1))
-        return lambda coded, _donors: calibrated(calibrator, runner.run(coded)["answer"])
+    def _take_teacher(self) -> BlendTeacher:
+        self._teacher = BlendTeacher(self.encoder_.features, self.blend_, self.calibrator_, self._n_classes)
+        return self._teacher
 
-    def _compare(self, rows: Rows, coded: np.ndarray, origin: Any) -> None:
+    def _compare(self, rows: Rows, origin: Any) -> None:
+        """`rows` are encoded, and hold amounts and not rates."""
         assert self._course is not None
-        student = part_answers(self._course.network, self.encoder_.features, coded)
-        teacher, saved = self._as_teacher()(coded, coded[:0]), self._saves_student
+        rows, saved = replace(rows, power=self.power_), self._saves_student
+        both = (
+            self._teacher(rows.coded),
+            part_answers(self._course.network, self.encoder_.features, rows.coded),
+        )
+        teacher, student = (exposed(self._head, rows.coded, answers) for answers in both)
         self.distillation_ = Distillation(
             "student" if saved else "teacher",
             mean_loss(teacher, rows),
             mean_loss(student, rows),
-            metric_of(student),
+            loss_name_of(rows),
             origin,
         )
 
@@ -219,5 +219,5 @@ class AutoClassifier(TableClassifier, _Auto):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class AutoRegressor(TableRegressor, _Auto):
+class AutoRegressor(ChoosingLoss, TableRegressor, _Auto):
     """Blends forests, and teaches one small DTN to answer alike. See `AutoClassifier`."""

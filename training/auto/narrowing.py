@@ -31,15 +31,9 @@ def telling_features(part: Part, job: Job, valid: Rows) -> tuple[str, ...] | Non
     coded, order = rows.coded.copy(), np.random.default_rng(job.seed).permutation(len(rows))
     intact = loss_pieces(part_answers(part, job.features, coded), rows)
     sources, telling = [feature for feature in job.features if not feature.is_encoded], []
+    encoded = {at: each.columns for at, each in enumerate(job.features) if each.is_encoded}
     for place, feature in enumerate(sources):
-        moved = [
-            place,
-            *(
-                at
-                for at, each in enumerate(job.features)
-                if each.is_encoded and feature.column in each.columns
-            ),
-        ]
+        moved = [place, *(at for at, columns in encoded.items() if feature.column in columns)]
         coded[:, moved] = rows.coded[:, moved][order]
         if clearly_worse(loss_pieces(part_answers(part, job.features, coded), rows), intact, _EVIDENCE):
             telling.append(feature.name)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from threading import Event
 from typing import TypeVar
 
-from glasswood.backends.onnx.cpu import usable_cores
+from glasswood.backends.slices import usable_cores
 from training.base.job import Job
 
 Item = TypeVar("Item")

@@ -8,7 +8,7 @@ import numpy as np
 from glasswood.errors import InputError
 from training.auto.trials import Step
 from training.distillation.student import Shape
-from training.families import SINGLE_MODELS
+from training.families import FORM, SINGLE_MODELS
 
 STUDENT = "student"
 
@@ -27,4 +27,6 @@ def read_plan(plan: Any) -> tuple[list[Step], list[Shape]]:
             f"each step of a plan needs a positive weight and one of {', '.join(SINGLE_MODELS)}; "
             f"a {STUDENT} may follow them"
         )
+    for name in {name for step in steps for name in step.settings}.intersection(FORM):
+        raise InputError(f"{name} holds for the whole model, so give it beside the plan and not in a step")
     return steps, students

@@ -13,6 +13,7 @@ from training.rows import Rows
 _MOST_GROWTH = 2.0  # further from what was measured, the calibrator and the weights would not suit it
 _LEAST_ROWS = 2.0  # times the rows of the search, however little time is left
 _NEARLY_ALL = 0.7
+_SLACK, _LEAST_SHARE = 3.0, 0.15  # a brief fit's time is hard to foresee, and the long ones can spare some
 _NETWORK_ROWS = 10  # a network fits its schedule to the time instead, so more rows only cost it memory
 
 
@@ -68,7 +69,8 @@ def refits(
     needs = [_seconds(group, len(rows)) for group in groups]
     for place, group in enumerate(groups):
         left = max(job.deadline - time.monotonic(), max(trial.seconds for trial in group) / 2)
-        seconds = left * needs[place] / sum(needs[place:]) / in_turns(len(group))
+        share = max(needs[place] / sum(needs[place:]), min(_SLACK * needs[place] / left, _LEAST_SHARE))
+        seconds = left * share / in_turns(len(group))
         fitted |= dict(zip(group, side_by_side(partial(refit, seconds), group, job), strict=True))
     return [fitted[trial] for trial in winners]
 

@@ -13,12 +13,12 @@ from glasswood.evaluate.metric_names import LOWER_IS_BETTER
 from training.auto.blending import Mix, choose_blend
 from training.auto.candidates import Candidate, candidates
 from training.auto.leaderboard import Show, Standing
-from training.auto.narrowing import has_crossings, telling_features
+from training.auto.narrowing import telling_features
 from training.auto.parallel import ON_ONE_CORE, in_turns, side_by_side
 from training.auto.refit import refit_seconds
 from training.auto.trials import GROWTH, Trial, first_trial, warm_up
 from training.base.job import Job
-from training.base.losses import clearly_worse, loss_pieces
+from training.base.losses import clearly_worse, loss_exponent, loss_name_of, loss_pieces
 from training.rows import Rows, fold_numbers, joined
 from training.threads import one_blas_thread
 
@@ -59,9 +59,7 @@ class Search:
         self.mix: Mix[Trial] | None = None
         self.rows = self._valid
         """The validation rows of all the folds that `mix` was chosen on."""
-        self._candidates = candidates(
-            len(self._train), job.n_classes, self._max_latency is not None, has_crossings(job.features)
-        )
+        self._candidates = candidates(job, len(self._train), self._max_latency is not None)
         warm_up(self._candidates, self._job, self._train)
         self.deadline = time.monotonic() + self._limit
 
@@ -99,13 +97,13 @@ class Search:
     def standings(self) -> list[Standing]:
         """Best first. One that dropped out early has its score on the folds that it ran."""
         aim, weights = self._job.aim, self.mix.weights if self.mix else {}
-        metric = aim.metric if aim else "log_loss" if self._job.n_classes else "rmse"
+        metric = aim.metric if aim else loss_name_of(self.rows)
         standings = []
         for trial in self.trials:
             folds = min(len(trial.answers), len(self._judged))
             answers, rows = np.concatenate(trial.answers[:folds]), joined(self._judged[:folds])
             if aim is None or metric == "log_loss":
-                score = float(loss_pieces(answers, rows).mean()) ** (1 if rows.has_classes else 0.5)
+                score = float(loss_pieces(answers, rows).mean()) ** loss_exponent(rows)
             else:
                 score = aim.score(answers, rows)
             size, weight = trial.fit.part.n_parameters, weights.get(trial, 0.0)

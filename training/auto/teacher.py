@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from glasswood.errors import InputError
-from glasswood.model.blend import Blend
 from training.auto.leaderboard import Standing, live_leaderboard
 from training.auto.plan import read_plan
 from training.auto.refit import refits, using_spare_time
 from training.auto.search import Limits, Search
 from training.auto.trials import Learner, Step, Trial, microseconds_per_row
+from training.base.directions import KeepingOrder
 from training.base.estimator import TableEstimator
 from training.base.job import BlendedFit, Fit, Job
 from training.base.limits import Limit, number, one_of, optional
@@ -27,7 +27,7 @@ _LATER_ROWS = 1.25  # the command holds a fifth of the rows back until the refit
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TeacherSearch(TableEstimator):
+class TeacherSearch(KeepingOrder, TableEstimator):
     """Tries DTNs and forests on validation rows, blends those that help, and refits them on all rows."""
 
     _limits: ClassVar[Mapping[str, Limit]] = {
@@ -114,12 +114,12 @@ class TeacherSearch(TableEstimator):
         self.leaderboard_ = search.standings()
         self._winners = sorted(weights, key=lambda trial: not trial.fit.part.spreads)  # networks first
         plan = [trial.step(weights[trial]) for trial in self._winners]
-        blend = Blend(tuple(step.weight for step in plan), tuple(trial.fit.part for trial in self._winners))
+        parts = [(weights[trial], trial.fit.part) for trial in self._winners]
         curves = max(weights, key=weights.__getitem__).fit.curves
         self.notes_ += search.notes
         # With one fold, the calibrator is better off with all its rows than with the search's sample.
         folds = (search.rows, search.mix.answers) if search.n_folds > 1 else None
-        return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, curves, folds)
+        return BlendedFit(parts, {"plan": msgspec.to_builtins(plan)}, curves, folds)
 
     def refit(self, rows: Rows) -> Self:
         searched = self.snapshot() if self._winners else None
@@ -168,10 +168,12 @@ class TeacherSearch(TableEstimator):
             fitted = [(learner, learner.fit(job, rows)) for learner in learners]
         self.device_ = "cuda" if any(learner.device == "cuda" for learner, _ in fitted) else "cpu"
         weights = np.array([step.weight for step in plan])
-        blend = Blend(tuple((weights / weights.sum()).tolist()), tuple(fit.part for _, fit in fitted))
-        return BlendedFit(blend, {"plan": msgspec.to_builtins(plan)}, fitted[weights.argmax()][1].curves)
+        parts = list(zip((weights / weights.sum()).tolist(), (fit.part for _, fit in fitted), strict=True))
+        return BlendedFit(parts, {"plan": msgspec.to_builtins(plan)}, fitted[weights.argmax()][1].curves)
 
     def _unsearched_step(self) -> Step:
+        if self.monotone_ or self.power_:
+            return Step("hist-gb")
         return Step("tao" if self.max_latency else "dtn-s" if self._n_classes else "bagged-tao")
 
     def _refit_winners(self, job: Job, rows: Rows) -> list[tuple[Learner, Fit]]:

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from glasswood.backends.onnx.compiler import answer_graph
-from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.devices import blend_runner
 from glasswood.backends.reference.runner import part_answers
+from glasswood.evaluate.metric_names import loss_name
 from glasswood.model.blend import Blend
 from glasswood.model.part import Part
 from training.auto.candidates import Candidate
@@ -42,7 +42,8 @@ class Learner:
 
     def __init__(self, step: Step, job: Job, device: str) -> None:
         task = "classification" if job.n_classes else "regression"
-        self._estimator, self._step = make_estimator(step.model, task, step.settings), step
+        form = {"monotonic_cst": dict(job.monotone) or None, "loss": loss_name(job.power)}
+        self._estimator, self._step = make_estimator(step.model, task, step.settings, **form), step
         if "device" in self._estimator.get_params():
             self._estimator.set_params(device=device)
 
@@ -65,17 +66,13 @@ def warm_up(candidates: Sequence[Candidate], job: Job, rows: Rows) -> None:
     for candidate in candidates:
         if candidate.model not in ("dtn-s", "hist-gb"):
             size = {name: 1 for name in ("n_estimators", "n_forests") if name in candidate.settings}
-            part = (
-                Learner(Step(candidate.model, settings=candidate.settings | size), job, "cpu")
-                .fit(job, few)
-                .part
-            )
-            part_answers(part, job.features, few.coded)
+            learner = Learner(Step(candidate.model, settings=candidate.settings | size), job, "cpu")
+            part_answers(learner.fit(job, few).part, job.features, few.coded)
 
 
 def microseconds_per_row(part: Part, job: Job, coded: np.ndarray) -> float:
-    """In onnxruntime on one core, in a batch."""
-    runner = CpuRunner(answer_graph(job.features, Blend((1.0,), (part,)), job.n_classes or 1), threads=1)
+    """As it will be served, on one core, in a batch."""
+    runner = blend_runner(job.features, Blend((1.0,), (part,)), job.n_classes, threads=1)
     batch, timings = np.resize(coded, (_TIMED_ROWS, coded.shape[1])), []
     for _ in range(4):
         start = time.perf_counter()

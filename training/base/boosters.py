@@ -1,6 +1,6 @@
 """Runs LightGBM on coded rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def boost(
     features: Sequence[Feature],
     train: tuple[np.ndarray, np.ndarray, np.ndarray | None],
     valid: tuple[np.ndarray, np.ndarray, np.ndarray] | None,
-    should_stop: Callable[[dict[str, float]], bool] = lambda losses: False,
+    should_stop: Callable[[dict[str, float]], bool] | None = None,
 ) -> Any:
     """A `lightgbm.Booster` of a `booster_matrix`, targets and weights. `should_stop` sees the losses."""
     try:
@@ -52,16 +52,18 @@ def boost(
     idle = 0  # a round that finds no split adds no tree, but the next may draw better columns
     while booster.current_iteration() < parameters["num_iterations"] and idle < _MOST_IDLE_ROUNDS:
         idle = idle + 1 if booster.update() else 0
-        if not idle and should_stop(
-            {line[0]: line[2] for line in booster.eval_train() + booster.eval_valid()}
-        ):
+        if not idle and should_stop and should_stop(_losses(booster)):
             break
     return booster
 
 
-def split_nodes(booster: Any) -> Iterator[dict[str, Any]]:
-    nodes = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
+def _losses(booster: Any) -> dict[str, float]:
+    return {line[0]: line[2] for line in booster.eval_train() + booster.eval_valid()}
+
+
+def tree_nodes(tree: dict[str, Any]) -> list[dict[str, Any]]:
+    """Breadth first, from an entry of `dump_model()["tree_info"]`."""
+    nodes = [tree["tree_structure"]]
     for node in nodes:
-        if "left_child" in node:
-            nodes += node["left_child"], node["right_child"]
-            yield node
+        nodes += [node["left_child"], node["right_child"]] if "left_child" in node else []
+    return nodes

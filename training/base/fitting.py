@@ -1,4 +1,4 @@
-"""The course of every fit: validation rows, class weights, the search, calibration and the refit.
+"""The course of every fit: validation rows, encodings, the search and the refit.
 
 A family supplies `_needs_search`, `_search` and `_fit_settled`, and lists its parameters in
 `__init__`, among them `text`, `validation_fraction`, `random_state` and `verbose`, and for a classifier
@@ -14,18 +14,19 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from glasswood.backends.reference.head import calibrated
+from glasswood.backends.reference.head import calibrated, exposed
 from glasswood.backends.reference.runner import part_answers
 from glasswood.columns.kinds import Column, features_of
 from glasswood.errors import InputError, quoted
+from glasswood.evaluate.metric_names import LOSSES, VARIANCE_POWERS, loss_name
 from glasswood.model.blend import Blend
-from glasswood.model.head import Calibrator
-from glasswood.model.network import Network
+from glasswood.model.head import Calibrator, Head
 from glasswood.predict.classes import label_text
-from training.base.calibration import fit_calibrator, fit_leaf_calibrator, fold_into_leaves
+from glasswood.store.manifest import Distillation
+from training.base.directions import DIRECTIONS, read_directions
+from training.base.exposure import as_amounts, as_rates, check_targets, exposure_column, feature_place
 from training.base.job import Aim, BlendedFit, Fit, Job
 from training.base.limits import Limit, either, number, one_of, optional, whole
-from training.columns import inputs
 from training.encoding.fitting import choose_encodings, fit_encodings
 from training.rows import Rows, held_out_mask
 
@@ -45,6 +46,9 @@ _SHARED_LIMITS = {
     "validation_fraction": number(0.01, 0.5),
     "calibrate": one_of(True, False),
     "random_state": optional(either(whole(0, 2**32 - 1), _GENERATOR)),
+    "monotonic_cst": optional(DIRECTIONS),
+    "loss": one_of(*LOSSES),
+    "tweedie_power": number(1.01, 1.99),
 }
 
 
@@ -60,6 +64,9 @@ class CodedEstimator(BaseEstimator, ABC):
     - `rows_`: coded training rows (a sample, if they are very many), which `export` summarises.
       `extremes_`: each feature's least and greatest value, in all the rows.
     - `validation_`: the validation rows and the answers for them, or None.
+    - `monotone_`: 1 or -1 by column name, for the last output. `power_`: the loss's variance power.
+      `exposure_`: the name of the column that the parts' rate is multiplied by, or None.
+    - `distillation_`: a teacher's and its student's losses, or None if no student was taught.
     - `notes_`: what the user should be told. `interrupted_`: whether it was asked to stop, and kept a model.
     """
 
@@ -68,10 +75,17 @@ class CodedEstimator(BaseEstimator, ABC):
     _crosses_columns = False
     """Whether it also learns target means of several columns together."""
 
+    layers_end_at_answer = False
+    """Whether each layer's estimate is to be the answer so far, whatever its parts."""
+
+    monotone_: Mapping[str, int] = {}
+    power_ = 0.0
+    exposure_: str | None = None
     target_name_: str | None = None
     device_ = "cpu"
     notes_: Sequence[str] = ()
     interrupted_ = False
+    distillation_: Distillation | None = None
     validation_fraction: float
     random_state: Any
     verbose: bool
@@ -96,14 +110,17 @@ class CodedEstimator(BaseEstimator, ABC):
         *,
         refit: bool = True,
         aim: Aim | None = None,
+        exposure: str | None = None,
     ) -> Self:
         """`fit` for rows of source features. A classifier's `classes_` must be set first.
 
         Without `refit`, the model has not learned from the validation rows until `refit` is called.
+        `exposure` names a column, which must be `unshifted`.
         """
         self.check_parameters()
         self.columns_, self.missing_ = tuple(columns), tuple(missing)
         self.n_features_in_ = len(columns)
+        self._read_form(exposure)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
         self.settings_: dict[str, Any] = {}
         self.curves_: dict[str, list[float]] = {}
@@ -111,11 +128,11 @@ class CodedEstimator(BaseEstimator, ABC):
         self.calibrator_: Calibrator | None = None
         self._leaf_calibrator: Calibrator | None = None
         self._has_chosen_encodings = False
-        given = rows = self._usable(rows)
+        given, rows = rows, self._learnable(rows)
         held = self._validation_mask(rows)
         if held is None:
             self._calibrate(rows, rows.take(np.arange(0)), np.empty((0, self._n_classes)))
-            return self.refit(rows)
+            return self.refit(given)
         rows = self._encoded_apart(rows, held)
         job, weighted = self._job(aim), self._weighted(rows)
         train, valid = weighted.take(~held), rows.take(held)
@@ -128,12 +145,12 @@ class CodedEstimator(BaseEstimator, ABC):
             valid, answers = self._unweighted(fit.validation[0], rows), fit.validation[1]
         else:
             answers = self._raw_answers(valid.coded)
-        self.validation_ = (valid, self._calibrate(rows, valid, answers))
+        self._keep_validation(valid, self._calibrate(rows, valid, answers))
         return self.refit(given) if refit else self
 
     def refit(self, rows: Rows) -> Self:
         """Learn from all these coded rows, keeping the settings and the calibrator."""
-        rows = self._encoded(self._usable(rows))
+        rows = self._encoded(self._learnable(rows))
         self._keep(self._fit_settled(self._job(), self._weighted(rows), self.settings_), rows)
         return self
 
@@ -165,7 +182,60 @@ class CodedEstimator(BaseEstimator, ABC):
 
     def answer_coded(self, coded: np.ndarray) -> np.ndarray:
         """[rows, outputs]: calibrated probabilities, or the one value."""
-        return calibrated(self.calibrator_, self._raw_answers(coded))
+        return exposed(self._head, coded, calibrated(self.calibrator_, self._raw_answers(coded)))
+
+    @property
+    def blend_(self) -> Blend:
+        weights, parts = zip(*self.parts_, strict=True)
+        return Blend(weights, parts)
+
+    @property
+    def _head(self) -> Head:
+        return Head(self.blend_.links, self._n_classes, self.calibrator_, exposure=self._exposure_place)
+
+    @property
+    def _exposure_place(self) -> int | None:
+        return None if self.exposure_ is None else feature_place(self.columns_, self.exposure_)
+
+    @property
+    def variance_power(self) -> float:
+        """That of its `loss`, which is known before the fit."""
+        loss = getattr(self, "loss", "squared")
+        return VARIANCE_POWERS.get(loss, float(getattr(self, "tweedie_power", 0)))
+
+    def _check_exposure(self) -> None:
+        if not self.variance_power:
+            advice = "" if hasattr(self, "loss") else f", which {type(self).__name__} does not have"
+            raise InputError(
+                f"an exposure needs a regression with the poisson, gamma or tweedie loss{advice}"
+            )
+
+    def _read_form(self, exposure: str | None) -> None:
+        """Sets what the user has said about the answer: its directions, its loss and its exposure."""
+        columns, self.power_, self.exposure_ = self.columns_, self.variance_power, None
+        self._directions = read_directions(getattr(self, "monotonic_cst", None), columns, self._n_classes)
+        self.monotone_ = {columns[place].name: sign for place, sign in self._directions.items()}
+        if exposure is not None:
+            self._check_exposure()
+            column = exposure_column(columns, exposure)
+            assert not column.offset
+            if column.name in self.monotone_:
+                raise InputError(f"{quoted(column.name)} is the exposure, which takes no direction")
+            self.exposure_ = column.name
+
+    def _learnable(self, rows: Rows) -> Rows:
+        """The rows as a family takes them. With an exposure they hold rates, as all do from here on."""
+        rows = self._usable(rows)
+        if not self.power_:
+            return rows
+        check_targets(rows.targets, self.power_)
+        if not rows.targets.any():
+            raise InputError(f"the {loss_name(self.power_)} loss needs a target above 0, and all are 0")
+        rows, place = replace(rows, power=self.power_), self._exposure_place
+        return rows if place is None else as_rates(rows, place, self.power_)
+
+    def _keep_validation(self, valid: Rows, answers: np.ndarray) -> None:
+        self.validation_ = as_amounts(valid, self._exposure_place), valid.exposed(answers)
 
     @property
     def _n_classes(self) -> int:
@@ -194,7 +264,12 @@ class CodedEstimator(BaseEstimator, ABC):
             self.encoder_, rows = fit_encodings(self.columns_, rows, labels, self.seed_)
         else:
             self.encoder_, rows = choose_encodings(
-                self.columns_, rows, labels, self.seed_, crossed=self._crosses_columns
+                self.columns_,
+                rows,
+                labels,
+                self.seed_,
+                crossed=self._crosses_columns,
+                uncrossed=self._directions,
             )
         self.columns_, self._has_chosen_encodings = self.encoder_.columns, True
         return rows
@@ -216,7 +291,15 @@ class CodedEstimator(BaseEstimator, ABC):
         return some
 
     def _job(self, aim: Aim | None = None) -> Job:
-        return Job(features_of(self.columns_), self._n_classes, self.seed_, bool(self.verbose), aim=aim)
+        return Job(
+            features_of(self.columns_),
+            self._n_classes,
+            self.seed_,
+            bool(self.verbose),
+            aim=aim,
+            monotone=self._directions,
+            power=self.power_,
+        )
 
     def _validation_mask(self, rows: Rows) -> np.ndarray | None:
         if not (self._needs_search() or self._calibrates):
@@ -226,16 +309,18 @@ class CodedEstimator(BaseEstimator, ABC):
         return held if held.sum() >= _FEWEST_VALIDATION_ROWS else None
 
     def _keep(self, fit: Fit | BlendedFit, rows: Rows) -> None:
-        blend = fit.blend if isinstance(fit, BlendedFit) else Blend((1.0,), (fit.part,))
-        self.parts_ = list(zip(blend.weights, blend.parts, strict=True))
+        self.parts_ = fit.parts if isinstance(fit, BlendedFit) else [(1.0, fit.part)]
         self.settings_ = self.settings_ | fit.settings
         # The search's curves stay, since they alone show training and validation side by side.
         if "validation" not in self.curves_:
             self.curves_ = fit.curves
         self.loss_curve_ = fit.curves.get("training", [])
         self.n_rows_ = len(rows)
-        self.extremes_ = np.column_stack([np.fmin.reduce(rows.coded), np.fmax.reduce(rows.coded)])
-        self.rows_ = rows.sample(min(_KEPT_ROWS, _KEPT_CELLS // rows.coded.shape[1]), self.seed_)
+        self.extremes_ = rows.extremes()
+        if rows.exposures is not None:
+            self.extremes_[self._exposure_place] = rows.exposures.min(), rows.exposures.max()
+        self._learned = rows.sample(min(_KEPT_ROWS, _KEPT_CELLS // rows.coded.shape[1]), self.seed_)
+        self.rows_ = as_amounts(self._learned, self._exposure_place)
 
     def _raw_answers(self, coded: np.ndarray) -> np.ndarray:
         features = features_of(self.columns_)
@@ -243,64 +328,3 @@ class CodedEstimator(BaseEstimator, ABC):
             [weight * part_answers(part, features, coded) for weight, part in self.parts_],
             axis=0,
         )
-
-
-class CodedClassifier(CodedEstimator):
-    """Adds class weights, and the calibrator that undoes them."""
-
-    classes_: np.ndarray
-    class_weight: Any
-    calibrate: bool | None
-
-    @property
-    def _n_classes(self) -> int:
-        return len(self.classes_)
-
-    @property
-    def _calibrates(self) -> bool:
-        return bool(self.calibrate)
-
-    def _usable(self, rows: Rows) -> Rows:
-        rows = super()._usable(rows)
-        if (rows.targets == rows.targets[0]).all():
-            only = self.classes_.tolist()[rows.targets[0]]
-            raise InputError(f"the training rows hold only one class, {quoted(only)}; two or more are needed")
-        return rows
-
-    def _class_weights(self, rows: Rows) -> np.ndarray:
-        totals = np.bincount(rows.targets, rows.weights, self._n_classes)
-        return inputs.class_weights(self.class_weight, self.classes_, totals)
-
-    def _weighted(self, rows: Rows) -> Rows:
-        return super()._weighted(
-            replace(rows, weights=rows.weights * self._class_weights(rows)[rows.targets])
-        )
-
-    def _unweighted(self, some: Rows, rows: Rows) -> Rows:
-        return replace(some, weights=some.weights / self._class_weights(rows)[some.targets])
-
-    def _calibrate(self, rows: Rows, valid: Rows, answers: np.ndarray) -> np.ndarray:
-        if not self._calibrates:
-            return answers
-        class_weights = self._class_weights(rows)
-        if self._has_constant_leaves and len(valid):
-            network, features = self.parts_[0][1], features_of(self.columns_)
-            assert isinstance(network, Network)
-            self._leaf_calibrator = fit_leaf_calibrator(network, features, valid, class_weights)
-            self._calibrate_leaves()
-            return self._raw_answers(valid.coded)
-        calibrator = fit_calibrator(answers, valid.targets, valid.weights, class_weights)
-        if self._has_constant_leaves:
-            self._leaf_calibrator = calibrator
-        else:
-            self.calibrator_ = calibrator
-        return calibrated(calibrator, answers)
-
-    def _keep(self, fit: Fit | BlendedFit, rows: Rows) -> None:
-        super()._keep(fit, rows)
-        self._calibrate_leaves()
-
-    def _calibrate_leaves(self) -> None:
-        weight, network = self.parts_[0]
-        if self._leaf_calibrator is not None and isinstance(network, Network):
-            self.parts_ = [(weight, fold_into_leaves(network, self._leaf_calibrator))]

@@ -1,7 +1,7 @@
 """What a family of models is given to fit, and what it gives back."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event
@@ -14,7 +14,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from glasswood.columns.kinds import Feature
 from glasswood.evaluate.metric_names import LOWER_IS_BETTER
 from glasswood.evaluate.metrics import score_answers
-from glasswood.model.blend import Blend
 from glasswood.model.part import Part
 from training.rows import Rows
 
@@ -48,8 +47,14 @@ class Aim:
         return 1 - score + (_TIE_BREAK * scores["log_loss"] if self.metric in LABEL_METRICS else 0.0)
 
     def _scores(self, answers: np.ndarray, rows: Rows) -> dict[str, float]:
+        answers, rows = rows.exposed(answers), rows.amounts()
         return score_answers(
-            answers, rows.targets, rows.weights, positive=self.positive, threshold=self.threshold
+            answers,
+            rows.targets,
+            rows.weights,
+            positive=self.positive,
+            threshold=self.threshold,
+            power=rows.power,
         )
 
 
@@ -65,6 +70,10 @@ class Job:
     aim: Aim | None = None
     stop: Event | None = None
     """Brings the deadline forward to when it is set."""
+    monotone: Mapping[int, int] = field(default_factory=dict)
+    """1 or -1 by the column's place: the way that the last output must follow it."""
+    power: float = 0.0
+    """As the rows have it."""
 
     @property
     def out_of_time(self) -> bool:
@@ -105,7 +114,8 @@ class Fit:
 class BlendedFit:
     """A fit of several parts."""
 
-    blend: Blend
+    parts: list[tuple[float, Part]]
+    """With their weights, which sum to 1."""
     settings: dict[str, Any]
     curves: dict[str, list[float]]
     validation: tuple[Rows, np.ndarray] | None = None

@@ -17,22 +17,23 @@ _FLAGS = [
     click.option(
         "--task",
         type=click.Choice(["classification", "regression"]),
-        help="By default, told from the target.",
+        metavar="TASK",
+        help="Either classification or regression.",
     ),
-    click.option("--drop", multiple=True, metavar="COL", help="Leave this column out. Repeatable."),
-    click.option("--categorical", multiple=True, metavar="COL", help="Keep this column, as categories."),
-    click.option("--numeric", multiple=True, metavar="COL", help="Keep this column, as numbers."),
-    click.option("--date", multiple=True, metavar="COL", help="Keep this column, as dates."),
-    click.option("--text", multiple=True, metavar="COL", help="Keep this column, as free text."),
+    click.option("--drop", multiple=True, metavar="COL", help="Leave this column out."),
+    click.option("--categorical", multiple=True, metavar="COL", help="Read it as categories."),
+    click.option("--numeric", multiple=True, metavar="COL", help="Read it as numbers."),
+    click.option("--date", multiple=True, metavar="COL", help="Read it as dates."),
+    click.option("--text", multiple=True, metavar="COL", help="Read it as free text."),
     click.option(
-        "--na",
-        multiple=True,
-        metavar="TEXT",
-        help="Text that means missing, besides an empty cell. Repeatable; replaces NA, ? and the like.",
+        "--na", multiple=True, metavar="TEXT", help="A marker of missing cells, in place of NA, ? and so on."
     ),
     click.option("--weight", metavar="COL", help="The column of row weights."),
-    click.option("--group", metavar="COL", help="Hold out whole groups of this column, not random rows."),
-    click.option("--time", metavar="COL", help="Hold out the latest rows by this column, not random ones."),
+    click.option("--increasing", multiple=True, metavar="COL", help="It never falls as this column grows."),
+    click.option("--decreasing", multiple=True, metavar="COL", help="It never rises as this column grows."),
+    click.option("--exposure", metavar="COL", help="The answer is a rate times this column; needs --loss."),
+    click.option("--group", metavar="COL", help="Hold out whole groups, such as customers."),
+    click.option("--time", metavar="COL", help="Hold out the latest rows by this column."),
 ]
 
 table_options = bundled(_FLAGS, "choices", "training.columns.dataset:Choices")

@@ -1,22 +1,24 @@
 """From a file to the coded rows that `train` fits, with every choice made on the way put into words."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
 
 from glasswood.columns.arrow_types import filtered
 from glasswood.columns.binding import find_column
 from glasswood.columns.cells import Missing
 from glasswood.columns.coder import Coder
-from glasswood.columns.kinds import DEFAULT_MISSING, Column, Label
+from glasswood.columns.kinds import DEFAULT_MISSING, BooleanColumn, Column, Label, NumberColumn, TimeColumn
 from glasswood.errors import InputError, quoted
 from glasswood.store.manifest import Task
 from glasswood.tables import Batch, ReadOptions, open_table
 from glasswood.tables.labelled import read_labelled, read_weights, unlabelled_note
 from glasswood.tables.storage import Source
 from training.columns import screening
-from training.columns.infer import kind_of, make_column
+from training.columns.detection import kind_of
+from training.columns.infer import make_column
 from training.columns.inputs import coarseness_warnings
 from training.columns.leaks import telltale_warnings
 from training.columns.summary import Line, feature_line
@@ -43,6 +45,9 @@ class Choices:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
+    exposure: str | None = None
 
 
 @dataclass
@@ -63,6 +68,9 @@ class Dataset:
     summary: list[Line] = field(default_factory=list)
     """A line for each column of the file."""
     warnings: list[str] = field(default_factory=list)
+    directions: dict[str, int] = field(default_factory=dict)
+    """1 or -1 by column: the way that the value, or the positive class's probability, must follow it."""
+    exposure: str | None = None
 
     def read_more(self, source: Source, options: ReadOptions) -> tuple[Rows, list[str]]:
         """Another file of the same table, such as validation rows, and the reader's notes on it."""
@@ -112,24 +120,29 @@ class _Roles:
         self.group, self.time = find(choices.group, "--group"), find(choices.time, "--time")
         if self.target in (self.weight, self.group, self.time):
             raise InputError(f"the target {quoted(self.target)} cannot also be --weight, --group or --time")
-        flags: Mapping[str, tuple[Sequence[str], Kind | None]] = {
-            "--drop": (choices.drop, None),
-            "--categorical": (choices.categorical, "category"),
-            "--numeric": (choices.numeric, "number"),
-            "--date": (choices.date, "date"),
-            "--text": (choices.text, "text"),
-        }
-        self.dropped: set[str] = set()
-        self.kinds: dict[str, Kind] = {}
         claimed = {self.target: "--target"}
-        for option, (given, kind) in flags.items():
-            for name in (names[find_column(name, names, option)] for name in given):
+
+        def claim(given: Sequence[str], option: str) -> list[str]:
+            found = [names[find_column(name, names, option)] for name in given]
+            for name in found:
                 if claimed.setdefault(name, option) != option:
                     raise InputError(f"column {quoted(name)} is named by both {claimed[name]} and {option}")
-                if kind is None:
-                    self.dropped.add(name)
-                else:
-                    self.kinds[name] = kind
+            return found
+
+        self.dropped = set(claim(choices.drop, "--drop"))
+        self.kinds: dict[str, Kind] = {
+            **dict.fromkeys(claim(choices.categorical, "--categorical"), "category"),
+            **dict.fromkeys(claim(choices.numeric, "--numeric"), "number"),
+            **dict.fromkeys(claim(choices.date, "--date"), "date"),
+            **dict.fromkeys(claim(choices.text, "--text"), "text"),
+        }
+        # A --numeric column may also be the exposure, or have a direction.
+        claimed = {name: option for name, option in claimed.items() if option != "--numeric"}
+        self.exposure = find(choices.exposure, "--exposure")
+        if self.exposure is not None:
+            self.kinds |= dict.fromkeys(claim([self.exposure], "--exposure"), "number")
+        self.directions = dict.fromkeys(claim(choices.increasing, "--increasing"), 1)
+        self.directions |= dict.fromkeys(claim(choices.decreasing, "--decreasing"), -1)
 
 
 class _Builder:
@@ -159,6 +172,8 @@ class _Builder:
             why = "; ".join(f"{quoted(line.column)} is {line.values}" for line in self._summary[1:6])
             raise InputError(f"no column is left to learn from ({why or 'the target is the only one'})")
 
+        self._check_directions(columns)
+
         # By what the columns remember, so that these rows are read as they will be when they are scored.
         coded = Coder(columns, missing).code(self._cells, style=replace(self._batch.style, basis="assumed"))
         if coded.has_problems:
@@ -182,7 +197,23 @@ class _Builder:
             notes=[unlabelled_note(unlabelled, roles.target)] if unlabelled else [],
             summary=self._summary,
             warnings=self._warnings + telltale_warnings(columns, rows),
+            directions=roles.directions,
+            exposure=roles.exposure,
         )
+
+    def _check_directions(self, columns: Sequence[Column]) -> None:
+        ordered = {
+            each.name for each in columns if isinstance(each, NumberColumn | BooleanColumn | TimeColumn)
+        }
+        for line in self._summary:
+            if line.column in self._roles.directions.keys() - ordered:
+                option = "--increasing" if self._roles.directions[line.column] > 0 else "--decreasing"
+                found = (
+                    f"left out: {line.values}" if line.kind == "dropped" else f"read as a {line.kind} column"
+                )
+                raise InputError(
+                    f"{option} needs a number, a boolean or a time, and {quoted(line.column)} is {found}"
+                )
 
     def _survey(self, name: str) -> Survey:
         return Survey(
@@ -217,6 +248,8 @@ class _Builder:
                     f"column {quoted(name)} is named like an id but read as a number; see --categorical"
                 )
         column = make_column(survey, kind)
+        if name == roles.exposure:  # the head multiplies by the feature itself
+            column = msgspec.structs.replace(column, offset=0.0)
         if kind == "category":
             self._warnings += survey.spelling_remarks()
         self._summary.append(feature_line(column, kind, survey))
@@ -235,7 +268,7 @@ class _Builder:
         if self._roles.time is None:
             return None
         survey = self._survey(self._roles.time)
-        kind = self._roles.kinds.get(survey.name) or survey.kind()[0]
+        kind = self._roles.kinds.get(survey.name) or kind_of(survey)[0]
         times = survey.moments if kind == "date" else survey.hours if kind == "time" else survey.numbers
         if len(bad := np.flatnonzero(~np.isfinite(times))):
             raise InputError(

@@ -1,4 +1,4 @@
-"""What kind of column each is, judged from all its rows."""
+"""Makes the `Column` that a model remembers, from its cells and its kind."""
 
 import warnings
 from collections import Counter
@@ -25,7 +25,8 @@ from glasswood.columns.kinds import (
 )
 from glasswood.errors import InputError, quoted
 from training.columns.advice import IN_PYTHON
-from training.columns.prose import are_phrases, is_free_text
+from training.columns.detection import kind_of
+from training.columns.prose import are_phrases
 from training.columns.survey import Kind, Survey
 
 MOST_CATEGORIES = 128
@@ -57,13 +58,6 @@ def infer_columns(data: Any, text: Sequence[str] = ()) -> tuple[Column, ...]:
             warnings.warn(warning, stacklevel=2)
         columns.append(make_column(survey, kind))
     return tuple(columns)
-
-
-def kind_of(survey: Survey) -> tuple[Kind, str | None]:
-    """The column's kind, and any warning about it."""
-    kind, warning = survey.kind()
-    may_be_text = kind == "category" and survey.declared is None and not survey.units.are_mixed
-    return ("text", None) if may_be_text and is_free_text(survey.counts) else (kind, warning)
 
 
 def _refuse_twins(names: Sequence[str]) -> None:

@@ -1,13 +1,14 @@
 """Checks what scikit-learn's `fit` and `predict` are given."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
+from glasswood.columns.kinds import Label
 from glasswood.errors import InputError, quoted
 from glasswood.predict.classes import label_array, label_text
 
@@ -55,6 +56,22 @@ def checked_targets(y: Any, n_rows: int, estimator: Any) -> np.ndarray:
     if targets.dtype.kind == "f" and not np.isfinite(targets).all():
         raise InputError(f"y contains NaN or infinity, first in row {np.isfinite(targets).argmin()}")
     return targets
+
+
+def known_targets(y: Any, n_rows: int, classes: Sequence[Label], estimator: Any) -> np.ndarray:
+    """The targets of a model that is fitted already, as `Rows` holds them."""
+    targets = checked_targets(y, n_rows, estimator)
+    if not classes:
+        return target_values(targets)
+    numbers = {label: number for number, label in enumerate(classes)}
+    try:
+        return np.array([numbers[label] for label in targets.tolist()], np.int64)
+    except KeyError as error:
+        raise InputError(f"y holds {quoted(error.args[0])}, which is not among the model's classes") from None
+
+
+def target_name(y: Any) -> str | None:
+    return name if isinstance(name := getattr(y, "name", None), str) and name else None
 
 
 def _is_blank(cell: object) -> bool:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from glasswood.columns.arrow_types import is_text
 from glasswood.columns.cells import exact_number
 from glasswood.columns.coder import decode_cells
 from glasswood.columns.decoders import category_decoder
 from glasswood.columns.kinds import Label
-from glasswood.columns.vectors import is_text
 from glasswood.errors import InputError, quoted
 from glasswood.store.manifest import Task
+from training.columns.detection import kind_of
 from training.columns.inputs import LARGEST_TARGET
 from training.columns.summary import span
 from training.columns.survey import Survey
@@ -83,7 +84,7 @@ def read_target(survey: Survey, task: Task | None, *, typed: bool) -> Target:
 
 
 def _task(survey: Survey) -> Task:
-    kind, _ = survey.kind()
+    kind, _ = kind_of(survey)
     if kind == "date":
         raise InputError(f"the target {quoted(survey.name)} holds dates; predict a number of days instead")
     if kind == "time" and len(survey.counts) > FEW_GRADES:

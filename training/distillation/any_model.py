@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from glasswood.errors import InputError
 from glasswood.predict.classes import label_array
 from glasswood.predict.model import Model
+from training.base.estimator import TableEstimator
 from training.columns import inputs
-from training.distillation.estimator import StudentClassifier, StudentRegressor, stand_in_targets
+from training.distillation.estimator import StudentClassifier, StudentRegressor
+from training.rows import stand_in_targets
 
 _SHARE_TOLERANCE = 1e-3
 
@@ -20,6 +23,7 @@ def distill(
     *,
     tolerance: float = 0.01,
     time_limit: float = 60.0,
+    monotonic_cst: Any = None,
     text: Any = None,
     random_state: Any = 0,
 ) -> StudentClassifier | StudentRegressor:
@@ -30,6 +34,9 @@ def distill(
         copies in which some cells come from other rows, all as tables of this same type.
     y: if given, students are compared by their loss on it. Otherwise, by how closely they follow the teacher.
     tolerance: the smallest student is kept whose loss is within this share of the teacher's; else the best.
+    monotonic_cst: the columns in which the student is monotone, whether or not the teacher is.
+
+    The student of one of Glasswood's models keeps its loss, its exposure and by default its monotone columns.
     """
     if not (hasattr(teacher, "predict_proba") or hasattr(teacher, "predict")):
         raise InputError(
@@ -42,6 +49,10 @@ def distill(
     student = (StudentRegressor if classes is None else StudentClassifier)(
         tolerance=tolerance, time_limit=time_limit, text=text, random_state=random_state
     )
+    directions, power, exposure = _form(teacher, table)
+    student.inherit(directions, power)
+    if monotonic_cst is not None:
+        student.set_params(monotonic_cst=monotonic_cst)
     student.check_parameters()
     answers = student.set_teacher(
         lambda donors: _answers(teacher, _mixed(table, donors), classes),
@@ -52,8 +63,24 @@ def distill(
         student.classes_ = classes
     if y is None:
         y = stand_in_targets(answers) if classes is None else classes[stand_in_targets(answers)]
-    student.fit(table, y).drop_teacher()
+    student.fit(table, y, exposure=exposure).drop_teacher()
     return student
+
+
+def _form(teacher: Any, table: Any) -> tuple[dict[Any, int], float, Any]:
+    """The teacher's directions, variance power and exposure. An array's columns go by their places."""
+    if isinstance(teacher, Model):
+        manifest = teacher.manifest
+        columns, directions = manifest.columns, manifest.directions
+        power, exposure = manifest.variance_power, manifest.exposure
+    elif isinstance(teacher := getattr(teacher, "best_estimator_", teacher), TableEstimator):
+        check_is_fitted(teacher)
+        columns, directions = teacher.columns_, dict(teacher.monotone_)
+        power, exposure = teacher.power_, teacher.exposure_
+    else:
+        return {}, 0.0, None
+    keys = {column.name: column.name if inputs.has_names(table) else at for at, column in enumerate(columns)}
+    return {keys[name]: sign for name, sign in directions.items()}, power, keys.get(exposure or "")
 
 
 def _classes(teacher: Any, table: Any, y: Any) -> np.ndarray | None:

@@ -2,22 +2,24 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
 
 import numpy as np
 
-from glasswood.backends.onnx.cpu import usable_cores
+from glasswood.backends.slices import usable_cores
 from glasswood.columns.encoder import Encoder
 from glasswood.columns.kinds import NumberColumn
+from glasswood.model.monotone import term_signs
 from glasswood.model.network import Network
 from training.distillation.curves import Curve
 from training.distillation.freezing import freeze
+from training.distillation.ladder import LadderStudent
 from training.distillation.lessons import Answered, Lessons, Teacher, ask
+from training.distillation.selection import choose_curves
 from training.distillation.student import Shape, Student
-from training.distillation.survey import choose_curves
 from training.rows import Rows
 from training.threads import one_blas_thread
 
@@ -50,8 +52,9 @@ class _Units:
 class Course:
     """After `teach`, `network` is the chosen student, and `shape` what it was trained as."""
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, monotone: Mapping[int, int] | None = None) -> None:
+        """With directions, by the column's place, every student is a ladder."""
+        self._seed, self._monotone = seed, monotone or {}
 
     @one_blas_thread
     def teach(
@@ -67,7 +70,9 @@ class Course:
         """Chooses the first of `tried` whose excess is within `tolerance`, else the best."""
         start, features = time.monotonic(), encoder.features
         answered = ask(teacher, encoder, rows, self._seed, start + _ASKING_SHARE * seconds)
-        if answered.answers.shape[1] == 1:
+        if rows.power:
+            self._units = _Units(0.0, float(answered.answers.mean()) or 1.0)
+        elif answered.answers.shape[1] == 1:
             self._units = _Units(
                 float(answered.answers.mean()), float(answered.answers.std(dtype=float)) or 1.0
             )
@@ -75,6 +80,7 @@ class Course:
             self._units = _Units()
         curves = choose_curves(features, answered)
         reads = [frozenset(features[curve.feature].columns) for curve in curves]
+        signs = [term_signs(curve.terms, features, self._monotone) for curve in curves]
         lessons, stop = self._lessons(curves, answered), Event()
         end = start + (1 - _FREEZING_SHARE) * seconds
         # With two cores, the largest has one to itself.
@@ -86,7 +92,8 @@ class Course:
                 return None
             waiting = in_turn[in_turn.index(shape) :] if shape in in_turn else [shape]
             share = shape.work / sum(each.work for each in waiting)
-            student = Student(shape, curves, reads, lessons, self._seed)
+            given = shape, curves, reads, lessons, self._seed
+            student = LadderStudent(*given, signs) if self._monotone else Student(*given)
             student.learn(lessons, shape.steps, share * (end - time.monotonic()), stop)
             if stop.is_set():
                 return None
@@ -128,7 +135,8 @@ class Course:
         self.network = self._frozen(student, encoder, answered, rows)
 
     def _lessons(self, curves: Sequence[Curve], answered: Answered) -> Lessons:
-        return Lessons.of(curves, answered.coded, (answered.answers - self._units.center) / self._units.scale)
+        wanted = (answered.answers - self._units.center) / self._units.scale
+        return Lessons.of(curves, answered.coded, wanted, answered.power)
 
     def _frozen(self, student: Student, encoder: Encoder, answered: Answered, rows: Rows) -> Network:
         leaves = self._units.center + self._units.scale * student.leaves.astype(np.float64)

@@ -34,9 +34,8 @@ class Curve:
         missing = np.isnan(values)
         if self.knots is None:
             assert self.slot_of_code is not None
-            return self.slot_of_code[np.where(missing, -1, values - UNSEEN).astype(int)], np.zeros(
-                len(values)
-            )
+            codes = np.where(missing, -1, values - UNSEEN).astype(int)
+            return self.slot_of_code[codes], np.zeros(len(values))
         places = np.where(missing, len(self.knots), np.interp(values, self.knots, np.arange(len(self.knots))))
         return places.astype(int), places % 1
 

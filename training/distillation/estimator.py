@@ -9,14 +9,18 @@ import numpy as np
 
 from glasswood.backends.reference.runner import part_answers
 from glasswood.errors import InputError
+from glasswood.evaluate.metric_names import loss_name
 from glasswood.model.network import Network
 from glasswood.store.manifest import Distillation
+from training.base.directions import KeepingOrder
 from training.base.estimator import TableClassifier, TableEstimator, TableRegressor
+from training.base.exposure import ChoosingLoss
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number
+from training.base.losses import loss_name_of
 from training.distillation.course import MOST_CLASSES, Course, shapes, warm_up
 from training.distillation.lessons import Teacher
-from training.distillation.verdict import loss_against_teacher, mean_loss, metric_of
+from training.distillation.verdict import loss_against_teacher, mean_loss
 from training.rows import Rows
 
 _TEACHING_SHARE = 0.65
@@ -26,7 +30,7 @@ Oracle = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Student(TableEstimator):
+class _Student(KeepingOrder, TableEstimator):
     _limits: ClassVar[Mapping[str, Limit]] = {"tolerance": number(0, 100), "time_limit": number(1, 1e7)}
     _crosses_columns = True
 
@@ -37,6 +41,12 @@ class _Student(TableEstimator):
     random_state: Any = None
     verbose: bool = True
 
+    def inherit(self, directions: Mapping[Any, int], power: float) -> None:
+        """Takes on its teacher's monotone columns and loss."""
+        self.monotonic_cst = dict(directions) or None
+        if power:
+            self.set_params(loss=loss_name(power), **({"tweedie_power": power} if 1 < power < 2 else {}))
+
     def set_teacher(self, oracle: Oracle, n_rows: int, n_columns: int, *, has_labels: bool) -> np.ndarray:
         """Comes before `fit`, and gives the teacher's answers for the table."""
         self._oracle: Oracle | None = oracle
@@ -44,6 +54,8 @@ class _Student(TableEstimator):
         self._taught = oracle(np.arange(n_rows)[:, None].repeat(n_columns, axis=1))
         if (n_classes := self._taught.shape[1]) > MOST_CLASSES:
             raise InputError(f"a student can have {MOST_CLASSES} classes at most, and there are {n_classes}")
+        if self.variance_power and self._taught.min() < 0:
+            raise InputError("under a log link the teacher's answers must not be negative")
         return self._taught
 
     def with_answers(self, rows: Rows) -> Rows:
@@ -64,7 +76,7 @@ class _Student(TableEstimator):
         )
 
     def compare_on(self, rows: Rows) -> None:
-        self._compare(self.answer_rows(rows), rows, "held_out")
+        self._compare(self.answer_rows(rows), replace(rows, power=self.power_), "held_out")
 
     def _needs_search(self) -> bool:
         return True
@@ -75,9 +87,11 @@ class _Student(TableEstimator):
             if valid.has_classes or self._has_labels:
                 return student / (teacher or 1e-300) - 1
             # With no labels the teacher makes no error, so the spread of its answers stands in for one.
-            return math.hypot(1, student / (valid.targets.std() or 1)) - 1
+            mean = np.average(valid.targets, weights=valid.weights)
+            spread = mean_loss(np.full((len(valid), 1), mean), valid) or 1
+            return student / spread if valid.power else math.hypot(1, student / spread) - 1
 
-        self._course, seconds = Course(job.seed), _TEACHING_SHARE * self.time_limit
+        self._course, seconds = Course(job.seed, job.monotone), _TEACHING_SHARE * self.time_limit
         with job.progress("Teaching a student", 1):
             self._course.teach(
                 self._teacher_of(train),
@@ -97,7 +111,7 @@ class _Student(TableEstimator):
                 self._teacher_of(rows), self.encoder_, rows, (1 - _TEACHING_SHARE) * self.time_limit
             )
         else:  # too few rows to choose among students
-            self._course, smallest = Course(job.seed), shapes(job.n_classes, len(rows))[:1]
+            self._course, smallest = Course(job.seed, job.monotone), shapes(job.n_classes, len(rows))[:1]
             self._course.teach(
                 self._teacher_of(rows), self.encoder_, rows, smallest, lambda _: 0.0, 0.0, self.time_limit
             )
@@ -107,7 +121,10 @@ class _Student(TableEstimator):
     def _teacher_of(self, rows: Rows) -> Teacher:
         oracle, places = self._oracle, rows.places
         assert oracle is not None and places is not None
-        return lambda _coded, donors: oracle(places[donors])
+        if (exposures := rows.exposures) is None:
+            return lambda _coded, donors: oracle(places[donors])
+        column = [column.name for column in self.columns_].index(self.exposure_ or "")
+        return lambda _coded, donors: oracle(places[donors]) / exposures[donors[:, [column]]]
 
     def _losses(self, answers: np.ndarray, rows: Rows) -> tuple[float, float]:
         """The teacher's and the student's: against the labels, or else against the teacher's answers."""
@@ -116,8 +133,10 @@ class _Student(TableEstimator):
         return loss(rows.taught, rows), loss(answers, rows)
 
     def _compare(self, answers: np.ndarray, rows: Rows, origin: Any) -> None:
-        metric = metric_of(answers) + "_against_teacher" * (not self._has_labels)
-        self.distillation_ = Distillation("student", *self._losses(answers, rows), metric, origin)
+        losses, metric = self._losses(answers, rows), loss_name_of(rows)
+        self.distillation_ = Distillation(
+            "student", *losses, metric, origin, "labels" if self._has_labels else "teacher"
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -126,6 +145,7 @@ class StudentClassifier(TableClassifier, _Student):
 
     class_weight = None
     calibrate = False
+    _needs_two_classes = False  # it learns the teacher's probabilities, and a rare class may have no row
 
     def _encode_targets(self, targets: np.ndarray) -> np.ndarray:
         """`classes_` are the teacher's, whichever of them these rows have."""
@@ -136,13 +156,5 @@ class StudentClassifier(TableClassifier, _Student):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class StudentRegressor(TableRegressor, _Student):
+class StudentRegressor(ChoosingLoss, TableRegressor, _Student):
     """What `training.distill` gives for a regressor."""
-
-
-def stand_in_targets(answers: np.ndarray) -> np.ndarray:
-    """For rows that have none: the teacher's values, or classes drawn by its probabilities."""
-    if answers.shape[1] == 1:
-        return answers[:, 0].astype(np.float64)
-    draws = np.random.default_rng(0).random((len(answers), 1))
-    return np.minimum((answers.cumsum(axis=1) < draws).sum(axis=1), answers.shape[1] - 1).astype(np.int64)

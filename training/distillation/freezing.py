@@ -10,6 +10,7 @@ from glasswood.backends.reference.terms import compute_terms
 from glasswood.columns.kinds import Feature
 from glasswood.model.network import Network
 from glasswood.model.transition import NO_EDGE, Transition
+from training.base.ladder import rising
 from training.distillation.lessons import Answered
 from training.distillation.student import Student
 from training.rows import Rows
@@ -33,19 +34,25 @@ def freeze(
     terms = compute_terms(network.terms, features, answered.coded[some])
     network = _without_idle_layers(network, terms, answered.answers[some])
     network = _renumbered(network, _used_nodes(network, terms))
-    values = node_values(network, features, rows.coded, rows.weights / rows.weights.sum())
-    by_layer = [values[network.layer_nodes(layer)] for layer in range(network.n_layers)]
     counts = rows.class_counts(2) if leaves.shape[1] == 2 else np.ones(2)
-    rising = -1 if counts[1] <= counts[0] else 0  # the value, or the rarer class of two
-    orders = [
-        np.lexsort((own.max(axis=1), own.argmax(axis=1))) if own.shape[1] > 2 else np.argsort(own[:, rising])
-        for own in by_layer
-    ]
+    output = -1 if counts[1] <= counts[0] else 0  # the value, or the rarer class of two
+    if student.is_ladder:  # its grades must keep their order, one way round or the other
+        orders = [np.arange(layer.width)[:: 1 if output else -1] for layer in network.layers]
+    else:
+        orders = _by_value(network, features, rows, output)
     return _without_idle_terms(_renumbered(network, orders))
 
 
+def _by_value(network: Network, features: Sequence[Feature], rows: Rows, output: int) -> list[np.ndarray]:
+    values = node_values(network, features, rows.coded, rows.weights / rows.weights.sum())
+    return [
+        np.lexsort((own.max(axis=1), own.argmax(axis=1))) if own.shape[1] > 2 else np.argsort(own[:, output])
+        for own in (values[network.layer_nodes(layer)] for layer in range(network.n_layers))
+    ]
+
+
 def _whole(student: Student, leaves: np.ndarray) -> Network:
-    shape, links = student.shape, student.links
+    links = student.links
     read = np.unique(links.curve)
     terms = tuple(term for curve in read for term in student.curves[curve].terms)
     first_term = dict(
@@ -56,20 +63,8 @@ def _whole(student: Student, leaves: np.ndarray) -> Network:
         links.layer, links.curve, np.split(student.weights, links.first_weight[1:-1]), strict=True
     ):
         weights[layer, :, first_term[curve] : first_term[curve] + len(own)] = own.T
-    root = np.arange(shape.width)[None]
-    edges = root.T + shape.width * np.arange(shape.fan)
-    local = root.T + np.arange(-shape.window, shape.window + 1)
-    local[(local < 0) | (local >= shape.width)] = NO_EDGE
-    transitions = tuple(
-        Transition(
-            targets.astype(np.int32),
-            weights[layer, places][None],
-            student.bias[layer, places][None],
-            "spherical",
-        )
-        for layer, (targets, places) in enumerate([(root, root), *[(local, edges)] * (shape.depth - 1)])
-    )
-    return Network(terms, transitions, leaves.astype(np.float32)[None])
+    leaves = leaves.astype(np.float32)[None]
+    return Network(terms, student.transitions(weights), rising(leaves) if student.is_ladder else leaves)
 
 
 def _without_idle_layers(network: Network, terms: np.ndarray, wanted: np.ndarray) -> Network:
@@ -119,7 +114,9 @@ def _renumbered(network: Network, kept: Sequence[np.ndarray]) -> Network:
             edges = np.argsort(targets[0])[-len(nodes) :]
             targets, weights, bias = targets[:, edges], weights[:, :, edges], bias[:, :, edges]
         exists = targets != NO_EDGE
-        transitions.append(Transition(targets, weights * exists[..., None], bias * exists, "spherical"))
+        transitions.append(
+            Transition(targets, weights * exists[..., None], bias * exists, transition.normalisation)
+        )
         sources = nodes
     return Network(network.terms, tuple(transitions), network.leaves[:, sources])
 

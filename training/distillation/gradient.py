@@ -4,7 +4,8 @@ A layer's edge scores are a sum of curves, one for each feature that it reads. S
 look-ups for each such link, however many ramps the curve has, and nothing for the features left out.
 
 A layer's scores are one line of `fan · width` numbers, edge by edge: edge e of node n is at e · width + n,
-and leads to node n + e - fan // 2. The root's `width` edges use the start of its line.
+and leads to node n + e - fan // 2. The root's `width` edges use the start of its line. A ladder's
+line is laid out as `LadderStudent` says.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from training.base.kernel import add_scaled, kernel
 
 _DECAY, _SQUARED_DECAY = 0.9, 0.99
 _LEAST_PROBABILITY = 1e-6
+_LARGEST_SCORE = 30.0
 
 
 class Links(NamedTuple):
@@ -29,6 +31,15 @@ class Links(NamedTuple):
     """[links + 1]: among the lines of the table, which has one for each slot."""
     first_change: np.ndarray
     """Where the curve's slots start among the lines of `Changes`."""
+
+
+class Form(NamedTuple):
+    """What kind of network it is, and under which loss."""
+
+    fan: int
+    spread_penalty: float
+    is_ladder: bool = False
+    power: float = 0.0
 
 
 class Changes(NamedTuple):
@@ -87,8 +98,7 @@ def add_gradients(
     slots: np.ndarray,
     fractions: np.ndarray,
     wanted: np.ndarray,
-    fan: int,
-    spread_penalty: float,
+    form: Form,
     model: tuple[np.ndarray, np.ndarray, np.ndarray],
     gradients: tuple[np.ndarray, np.ndarray, np.ndarray],
     sensitivity: np.ndarray,
@@ -99,11 +109,12 @@ def add_gradients(
     """
     table, bias, leaves = model
     by_table, by_bias, by_leaves = gradients
-    depth, width = len(bias), len(leaves)
+    depth, width, fan = len(bias), len(leaves), form.fan
     scores, by_scores = np.empty_like(bias), np.zeros_like(bias)
     # With room at both ends, an edge that leads nowhere needs no test.
     membership = np.zeros((depth, width + fan - 1), np.float32)
     slopes, scales = np.zeros_like(membership), np.empty((depth, width), np.float32)
+    moves = np.zeros((depth, 2, width), np.float32)
     floor = np.zeros((fan, width), np.float32)
     for edge in range(fan):
         floor[edge, max(fan // 2 - edge, 0) : width + fan // 2 - edge] = SPHERICAL_FLOOR
@@ -118,9 +129,15 @@ def add_gradients(
             add_scaled(scores, layer, np.float32(1) - fraction, table, slot)
             if fraction > 0:
                 add_scaled(scores, layer, fraction, table, slot + 1)
-        _forward(scores, floor, membership, scales)
-        loss += _loss(membership, fan // 2, leaves, wanted, row, spread_penalty, slopes, by_leaves)
-        _backward(scores, floor, membership, scales, slopes, by_scores)
+        if form.is_ladder:
+            _climb(scores, membership, moves)
+        else:
+            _forward(scores, floor, membership, scales)
+        loss += _loss(membership, form, leaves, wanted, row, slopes, by_leaves)
+        if form.is_ladder:
+            _climb_back(membership, moves, slopes, by_scores)
+        else:
+            _backward(scores, floor, membership, scales, slopes, by_scores)
         for layer in range(depth):
             add_scaled(by_bias, layer, np.float32(1), by_scores, layer)
             if row % 8 == 0:
@@ -194,18 +211,69 @@ def _backward(
 
 
 @kernel
+def _climb(scores: np.ndarray, membership: np.ndarray, moves: np.ndarray) -> None:
+    """A ladder's forward pass. `moves` gets the shares of each node that go down and up."""
+    width, one, bound = moves.shape[2], np.float32(1), np.float32(_LARGEST_SCORE)
+    membership[0, 1] = 0
+    for step in range(width - 1):
+        membership[0, step + 2] = membership[0, step + 1] + scores[0, step]
+    largest, total = membership[0, 1 : width + 1].max(), np.float32(0)
+    for node in range(1, width + 1):
+        membership[0, node] = np.exp(max(membership[0, node] - largest, -bound))
+        total += membership[0, node]
+    for node in range(1, width + 1):
+        membership[0, node] /= total
+    for layer in range(1, len(scores)):
+        for step in range(width - 1):
+            score, margin = min(max(scores[layer, step], -bound), bound), scores[layer, width + step]
+            moves[layer, 0, step + 1], moves[layer, 1, step] = np.exp(-score - margin), np.exp(score - margin)
+        for node in range(width + 2):
+            membership[layer, node] = 0
+        for node in range(width):
+            staying = one / (one + moves[layer, 0, node] + moves[layer, 1, node])
+            moves[layer, 0, node] *= staying
+            moves[layer, 1, node] *= staying
+            held = membership[layer - 1, node + 1]
+            membership[layer, node] += held * moves[layer, 0, node]
+            membership[layer, node + 1] += held * staying
+            membership[layer, node + 2] += held * moves[layer, 1, node]
+
+
+@kernel
+def _climb_back(membership: np.ndarray, moves: np.ndarray, slopes: np.ndarray, by_scores: np.ndarray) -> None:
+    width = moves.shape[2]
+    for layer in range(len(moves) - 1, 0, -1):
+        by_climb = np.float32(0)  # from the node below
+        for node in range(width):
+            down, up, here = moves[layer, 0, node], moves[layer, 1, node], slopes[layer, node + 1]
+            mean = here + down * (slopes[layer, node] - here) + up * (slopes[layer, node + 2] - here)
+            slopes[layer - 1, node + 1], held = mean, membership[layer - 1, node + 1]
+            if node:
+                by_descent = held * down * (slopes[layer, node] - mean)
+                by_scores[layer, node - 1] = by_climb - by_descent
+                by_scores[layer, width + node - 1] = -by_climb - by_descent
+            by_climb = held * up * (slopes[layer, node + 2] - mean)
+    mean = above = np.float32(0)
+    for node in range(1, width + 1):
+        mean += slopes[0, node] * membership[0, node]
+    for step in range(width - 2, -1, -1):
+        above += membership[0, step + 2] * (slopes[0, step + 2] - mean)
+        by_scores[0, step] = above
+
+
+@kernel
 def _loss(
     membership: np.ndarray,
-    first: int,
+    form: Form,
     leaves: np.ndarray,
     wanted: np.ndarray,
     row: int,
-    spread_penalty: float,
     slopes: np.ndarray,
     by_leaves: np.ndarray,
 ) -> float:
-    """Cross-entropy or squared error, plus the leaves' variance, which keeps the membership together."""
+    """Cross-entropy or deviance, plus the leaves' variance, which keeps the membership together."""
     (width, n_outputs), last, loss = leaves.shape, len(membership) - 1, 0.0
+    first, spread_penalty = form.fan // 2, form.spread_penalty
     for node in range(width):
         slopes[last, first + node] = 0
     for output in range(n_outputs):
@@ -213,8 +281,10 @@ def _loss(
         for node in range(width):
             answer += membership[last, first + node] * leaves[node, output]
         if n_outputs == 1:
-            loss += (answer - wanted[row, 0]) ** 2
-            slope = 2 * (answer - wanted[row, 0])
+            # Over the variance, the squared error has the deviance's slope, and near the teacher its size.
+            precision = answer**-form.power if form.power else 1.0
+            loss += precision * (answer - wanted[row, 0]) ** 2
+            slope, spread_penalty = 2 * precision * (answer - wanted[row, 0]), precision * spread_penalty
         else:
             loss -= wanted[row, output] * np.log(answer + _LEAST_PROBABILITY)
             slope = -wanted[row, output] / (answer + _LEAST_PROBABILITY)

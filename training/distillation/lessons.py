@@ -30,6 +30,7 @@ class Answered:
     coded: np.ndarray
     answers: np.ndarray
     n_real: int
+    power: float
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,18 @@ class Lessons:
     """float32 [rows, curves]."""
     wanted: np.ndarray
     """float32 [rows, outputs]: probabilities, or the standardised value."""
+    power: float = 0.0
+    """The variance power of a value's loss. Unless it is 0, the value is scaled but not centred."""
 
     @classmethod
-    def of(cls, curves: Sequence[Curve], coded: np.ndarray, wanted: np.ndarray) -> "Lessons":
+    def of(
+        cls, curves: Sequence[Curve], coded: np.ndarray, wanted: np.ndarray, power: float = 0.0
+    ) -> "Lessons":
         shape = len(coded), len(curves)
         slots, fractions = np.empty(shape, np.uint8), np.empty(shape, np.float32)
         for place, curve in enumerate(curves):
             slots[:, place], fractions[:, place] = curve.locate(coded[:, curve.feature])
-        return cls(slots, fractions, np.ascontiguousarray(wanted, np.float32))
+        return cls(slots, fractions, np.ascontiguousarray(wanted, np.float32), power)
 
 
 def ask(teacher: Teacher, encoder: Encoder, rows: Rows, seed: int, deadline: float) -> Answered:
@@ -69,7 +74,8 @@ def ask(teacher: Teacher, encoder: Encoder, rows: Rows, seed: int, deadline: flo
         answers.append(teacher(coded[-1], donors))
         if time.monotonic() > deadline:
             break
-    return Answered(np.concatenate(coded), np.concatenate(answers), min(len(real), sum(map(len, coded))))
+    n_real = min(len(real), sum(map(len, coded)))
+    return Answered(np.concatenate(coded), np.concatenate(answers), n_real, rows.power)
 
 
 def mixed(encoder: Encoder, coded: np.ndarray, donors: np.ndarray) -> np.ndarray:

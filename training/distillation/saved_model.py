@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from glasswood.columns.binding import bind
 from glasswood.columns.coder import Coder
 from glasswood.errors import InputError
 from glasswood.predict.model import Model
@@ -12,10 +13,10 @@ from glasswood.tables.coding import check_columns, code_batch
 from glasswood.tables.labelled import read_labelled
 from glasswood.tables.storage import Source
 from training.columns.dataset import Dataset
-from training.distillation.estimator import StudentClassifier, StudentRegressor, stand_in_targets
+from training.distillation.estimator import StudentClassifier, StudentRegressor
 from training.distillation.lessons import mixed
 from training.encoding.fitting import with_encodings
-from training.rows import Rows
+from training.rows import Rows, stand_in_targets
 
 
 def prepare(
@@ -26,6 +27,7 @@ def prepare(
     dataset, has_labels = _read(model, source, options)
     rows = dataset.rows
     coded = encoder.encode(rows.coded, rows.texts)
+    student.inherit(manifest.directions, manifest.variance_power)
     answers = student.set_teacher(
         lambda donors: model.run(mixed(encoder, coded, donors))["answer"].astype(np.float64),
         len(rows),
@@ -42,7 +44,8 @@ def _read(model: Model, source: Source, options: ReadOptions) -> tuple[Dataset, 
     coder = Coder(columns, manifest.missing)
     with open_table(source, options, columns) as table:
         check_columns(table, coder, manifest.target, allow_absent=False)
-        name, notes, has_labels = table.name, table.notes, target in table.names
+        name, notes = table.name, table.notes
+        has_labels = bool(target) and bind([*coder.names, target], table.names)[-1] is not None
         coded = None if has_labels else code_batch(table.read_all(), coder, allow_absent=False)
     if coded is None:
         found = read_labelled(
@@ -62,6 +65,7 @@ def _read(model: Model, source: Source, options: ReadOptions) -> tuple[Dataset, 
         if not (n_rows := len(coded.features)):
             raise InputError(f"{name} has no rows")
         rows = Rows(coded.features, np.zeros(n_rows), np.ones(n_rows), texts=coded.texts)
-    return Dataset(
+    dataset = Dataset(
         name, target, manifest.task, manifest.classes, columns, manifest.missing, rows, None, "", notes
-    ), has_labels
+    )
+    return replace(dataset, exposure=manifest.exposure), has_labels

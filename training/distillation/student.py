@@ -12,13 +12,14 @@ from msgspec import Meta
 from scipy import sparse
 from scipy.special import softmax
 
+from glasswood.model.transition import NO_EDGE, Transition
 from training.base.kernel import LANES
 from training.distillation.curves import Curve
-from training.distillation.gradient import Changes, Links, adam, add_gradients, by_weights, tabulate
+from training.distillation.gradient import Changes, Form, Links, adam, add_gradients, by_weights, tabulate
 from training.distillation.lessons import Lessons
 
 _BATCH = 256
-_RATE = 0.012
+_LARGEST_LOG = 15.0
 _WARM_UP_STEPS = 100
 _SPREAD_PENALTY = 0.04
 _GROUP_PENALTY = 0.05
@@ -50,6 +51,9 @@ class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Student:
+    is_ladder = False
+    _rate = 0.012
+
     def __init__(
         self,
         shape: Shape,
@@ -61,6 +65,7 @@ class Student:
         """`reads` has each curve's source columns. At first every layer reads every curve."""
         self.shape, self.curves, self._reads = shape, curves, reads
         self._rng, self._step, self._stage = np.random.default_rng(seed), 0, 0
+        self._form = Form(shape.fan, _SPREAD_PENALTY, self.is_ladder, float(lessons.power))
         self.loss_curve: list[float] = []
         self._changes = _changes(curves)
         self._shares = [
@@ -88,23 +93,38 @@ class Student:
     @property
     def leaves(self) -> np.ndarray:
         """[width, outputs]: class shares, or standardised values."""
+        if self._form.power:
+            return np.exp(self._leaves[0].clip(-_LARGEST_LOG, _LARGEST_LOG))
         return self._leaves[0] if self._leaves.shape[2] == 1 else softmax(self._leaves[0], axis=1)
+
+    def transitions(self, weights: np.ndarray) -> tuple[Transition, ...]:
+        """`weights` are [layers, the line of scores, terms]."""
+        shape, root = self.shape, np.arange(self.shape.width)[None]
+        edges = root.T + shape.width * np.arange(shape.fan)
+        local = root.T + np.arange(-shape.window, shape.window + 1)
+        local[(local < 0) | (local >= shape.width)] = NO_EDGE
+        return tuple(
+            Transition(
+                targets.astype(np.int32),
+                weights[layer, places][None],
+                self.bias[layer, places][None],
+                "spherical",
+            )
+            for layer, (targets, places) in enumerate([(root, root), *[(local, edges)] * (shape.depth - 1)])
+        )
 
     def learn(self, lessons: Lessons, steps: int, seconds: float, stop: Event, pace: float = 1.0) -> None:
         """Adam on a cosine, at `pace` times the usual rate. It follows the clock if that is ahead."""
-        start, done, rate = time.monotonic(), 0, pace * _RATE
-        while (
-            progress := max(done / steps, (time.monotonic() - start) / max(seconds, 0.05))
-        ) < 1 and not stop.is_set():
+        start, done, rate = time.monotonic(), 0, pace * self._rate
+        while not stop.is_set():
+            progress = max(done / steps, (time.monotonic() - start) / max(seconds, 0.05))
+            if progress >= 1:
+                break
             stage = min(int(_PRUNINGS * progress / _PRUNING_SHARE), _PRUNINGS)
             if stage > self._stage:
                 self._prune(stage)
-            now = (
-                rate
-                * (1 + math.cos(math.pi * progress))
-                / 2
-                * min((done + _STEPS_AT_ONCE) / _WARM_UP_STEPS, 1)
-            )
+            warmed = min((done + _STEPS_AT_ONCE) / _WARM_UP_STEPS, 1)
+            now = rate * (1 + math.cos(math.pi * progress)) / 2 * warmed
             self.loss_curve.append(
                 sum(self._descend(lessons, now) for _ in range(_STEPS_AT_ONCE)) / _STEPS_AT_ONCE
             )
@@ -125,19 +145,24 @@ class Student:
             lessons.slots.take(rows, 0),
             lessons.fractions.take(rows, 0),
             lessons.wanted.take(rows, 0),
-            self.shape.fan,
-            _SPREAD_PENALTY,
+            self._form,
             (table, self.bias, leaves),
             (by_table, by_bias, by_leaves),
             self._sensitivity,
         )
         if leaves.shape[1] > 1:
             by_leaves = leaves * (by_leaves - (leaves * by_leaves).sum(axis=1, keepdims=True))
+        elif self._form.power:
+            by_leaves *= leaves
         self._step += 1
         adam(self._weights, by_weights(self.links, self._changes, by_table), rate, self._step)
         adam(self._bias, by_bias, rate, self._step)
         adam(self._leaves, by_leaves, rate, self._step)
+        self._constrain()
         return loss / len(rows)
+
+    def _constrain(self) -> None:
+        """After a step, brings the parameters back within their bounds, if they have any."""
 
     def _shrink(self, amount: float) -> None:
         """The group lasso's step, which draws a column's work into a few layers."""
@@ -198,6 +223,9 @@ class Student:
         width, n_outputs = self.shape.width, wanted.shape[1]
         if n_outputs > 2:
             return 4.0 * (np.arange(width)[:, None] * n_outputs // width == np.arange(n_outputs))
+        if self._form.power:
+            low, high = np.sqrt(np.quantile(wanted, [0.001, 0.999]).clip(np.exp(-_LARGEST_LOG)))
+            return 2 * np.log(np.linspace(low, high, width))[:, None]
         values = wanted[:, 0] if n_outputs == 1 else np.diff(np.log(wanted + 1e-4))[:, 0]
         low, high = np.quantile(values, [0.001, 0.999])
         spread = np.linspace(low, high, width)[:, None]

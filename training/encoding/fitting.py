@@ -1,6 +1,6 @@
 """Fits a table's encodings, and gives the training rows their cross-fitted features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -9,7 +9,7 @@ import numpy as np
 from glasswood.columns.encoder import Encoder, Learned, encodings_of, key_numbers, key_place
 from glasswood.columns.encodings import Encoding, TargetMean, TextScore
 from glasswood.columns.kinds import Column, features_of, worded_columns
-from glasswood.columns.words import LONGEST_TEXT
+from glasswood.columns.tokens import LONGEST_TEXT
 from training.encoding.folds import cross_fitting, evidence
 from training.encoding.means import fit_means
 from training.encoding.proposals import Proposal, crossings, usual_encodings
@@ -27,9 +27,18 @@ _LEAST_EVIDENCE = 2.5  # standard errors
 
 @one_blas_thread
 def choose_encodings(
-    columns: Sequence[Column], rows: Rows, labels: Sequence[str], seed: int, *, crossed: bool
+    columns: Sequence[Column],
+    rows: Rows,
+    labels: Sequence[str],
+    seed: int,
+    *,
+    crossed: bool,
+    uncrossed: Collection[int] = (),
 ) -> tuple[Encoder, Rows]:
-    """Those that tell something about other rows' targets. `labels` are the classes as text, if any."""
+    """Those that tell something about other rows' targets. `labels` are the classes as text, if any.
+
+    No mean is taken by the columns at the places `uncrossed`, since a mean does not keep their order.
+    """
     counts = rows.class_counts(len(labels))
     commonest = np.argsort(-counts, kind="stable")
     scored = tuple(
@@ -39,7 +48,10 @@ def choose_encodings(
     outcomes = _outcomes(rows, labels, classes)
     proposals = [*usual_encodings(columns, rows.coded, outcomes, classes)]
     proposals += [(columns[place].name, TextScore(scored)) for place in worded_columns(columns)]
-    proposals += crossings(columns, rows.coded, outcomes, classes) if crossed else []
+    if crossed:
+        hidden = [feature.column in uncrossed for feature in features_of(with_encodings(columns, []))]
+        visible = np.where(hidden, np.float32(np.nan), rows.coded) if uncrossed else rows.coded
+        proposals += crossings(columns, visible, outcomes, classes)
     encoder, encoded = fit_encodings(with_encodings(columns, proposals), rows, labels, seed)
 
     def tells(encoding: Encoding, features: np.ndarray) -> bool:

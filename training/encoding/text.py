@@ -7,7 +7,8 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
-from glasswood.columns.words import TextModel, grams_of, word_pairs, words_of
+from glasswood.columns.tokens import grams_of, word_pairs, words_of
+from glasswood.columns.words import TextModel
 
 LEAST_ROWS = 5
 """A word or an n-gram that occurs in fewer rows is not stored."""
@@ -28,16 +29,14 @@ def fit_text(
     matrix, prior = _Matrix(texts), np.average(outcomes, axis=0, weights=weights)
     own, taught_by = (np.column_stack(masks) for masks in zip(*folds, strict=True))
     # [rows, fits, outputs]: a fit for each fold and one for all rows, each with its own row weights.
-    roots = np.sqrt(np.column_stack([taught_by, np.ones(len(texts))]) * weights[:, None]).astype(np.float32)[
-        ..., None
-    ]
+    fit_weights = np.column_stack([taught_by, np.ones(len(texts))]) * weights[:, None]
+    roots = np.sqrt(fit_weights).astype(np.float32)[..., None]
     spread = outcomes.std() or 1.0
     wanted = roots * ((outcomes - prior) / spread).astype(np.float32)[:, None]
 
     def kernel_times(dual: np.ndarray) -> np.ndarray:
-        return matrix.times(matrix.transposed_times((roots * dual).reshape(len(texts), -1))).reshape(
-            dual.shape
-        )
+        by_gram = matrix.transposed_times((roots * dual).reshape(len(texts), -1))
+        return matrix.times(by_gram).reshape(dual.shape)
 
     dual, predicted, best = np.zeros_like(wanted), np.zeros_like(wanted), None
     for penalty in _PENALTIES:  # conjugate gradients on (K + penalty) dual = wanted
@@ -46,11 +45,9 @@ def fit_text(
             change, size = kernel_times(direction), np.square(residual).sum(axis=0)
             product = roots * change + penalty * direction
             step = size / ((direction * product).sum(axis=0) + 1e-30)
-            dual, predicted, residual = (
-                dual + step * direction,
-                predicted + step * change,
-                residual - step * product,
-            )
+            dual = dual + step * direction
+            predicted = predicted + step * change
+            residual = residual - step * product
             direction = residual + np.square(residual).sum(axis=0) / (size + 1e-30) * direction
         scores = prior + spread * predicted[np.arange(len(texts)), own.argmax(axis=1)]
         error = weights @ np.square(scores - outcomes).sum(axis=1)

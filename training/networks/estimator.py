@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ import numpy as np
 from glasswood.backends.reference.runner import part_answers
 from glasswood.backends.reference.terms import compute_terms
 from glasswood.model.network import Network
+from glasswood.model.terms import Term
 from training.base.estimator import TableClassifier, TableEstimator
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number, one_of, optional, whole
@@ -72,8 +73,8 @@ class NetworkEstimator(TableEstimator):
         """A value for every parameter that may be None."""
 
     @abstractmethod
-    def _start(self, job: Job, owners: np.ndarray, train: Rows, values: Mapping[str, Any]) -> Networks:
-        """The untrained networks. `owners` is each term's source column."""
+    def _start(self, job: Job, terms: Sequence[Term], train: Rows, values: Mapping[str, Any]) -> Networks:
+        """The untrained networks."""
 
     def _values(self, n_rows: int = 1, n_terms: int = 1, n_classes: int = 2) -> dict[str, Any]:
         given = {name: value for name, value in self.get_params().items() if value is not None}
@@ -109,10 +110,9 @@ class NetworkEstimator(TableEstimator):
             ramps = min(ramps, _MOST_RAMPS // max(n_numbers, 1))
         terms = choose_terms(job.features, train.coded, ramps=ramps)
         values = self._values(len(train), len(terms), job.n_classes) | dict(settings) | {"ramps": ramps}
-        owners = np.array([job.features[term.feature].column for term in terms])
         center, scale = _center_and_scale(train)
         train = _standardised(train, center, scale)
-        networks = self._start(job, owners, train, values).to(device)
+        networks = self._start(job, terms, train, values).to(device)
 
         descent = Descent(min(values["batch_size"], len(train)), values["l1"], values["noise"])
         feed = Feed(terms, job.features, train.coded, STEPS_AT_ONCE * descent.batch_size, device)
@@ -155,6 +155,8 @@ def _center_and_scale(rows: Rows) -> tuple[float, float]:
     if rows.has_classes:
         return 0.0, 1.0
     center = float(np.average(rows.targets, weights=rows.weights))
+    if rows.power:
+        return 0.0, center or 1.0
     return center, math.sqrt(np.average((rows.targets - center) ** 2, weights=rows.weights)) or 1.0
 
 

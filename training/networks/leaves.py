@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 _LEAST_LIKELIHOOD = 1e-12
 _VARIANCE_PENALTY = 0.02
+_LARGEST_LOG = 20.0
 
 
 def log_loss(likelihood: Tensor) -> Tensor:
@@ -61,3 +62,27 @@ class ValueLeaves(ConstantLeaves):
         answers = self(membership)[:, 0]
         variance = (self.values().square().mT @ membership)[:, 0] - answers.square()
         return (answers - targets).square() + _VARIANCE_PENALTY * variance
+
+
+class PositiveLeaves(ConstantLeaves):
+    """Each node holds the log of a value, under the deviance of a variance power. See `ValueLeaves`."""
+
+    def __init__(self, start: np.ndarray, power: float) -> None:
+        super().__init__(np.log(start))
+        self._power = power
+
+    def values(self) -> Tensor:
+        return self.bias[..., 0].clamp(-_LARGEST_LOG, _LARGEST_LOG).exp()
+
+    def losses(self, membership: Tensor, targets: Tensor) -> Tensor:
+        answers, power = self(membership)[:, 0], self._power
+        variance = (self.values().square().mT @ membership)[:, 0] - answers.square()
+        ratios = targets / answers
+        if power == 1:
+            halves = ratios * (ratios + _LEAST_LIKELIHOOD).log() - ratios + 1
+        elif power == 2:
+            halves = ratios - (ratios + _LEAST_LIKELIHOOD).log() - 1
+        else:  # the root of a ratio of 0 has no gradient, so the target's is taken alone
+            roots = targets ** (2 - power) / answers ** (2 - power)
+            halves = (roots / (2 - power) - ratios) / (1 - power) + 1 / (2 - power)
+        return 2 * answers ** (2 - power) * halves + _VARIANCE_PENALTY * variance / answers**power

@@ -94,6 +94,14 @@ class Networks(nn.Module):
         self._registered = nn.ModuleList(self.layers)
         self.leaves = leaves
 
+    @property
+    def n_edges(self) -> int:
+        """The most that a row has scores for at one time."""
+        return max(layer.weights[..., 0].numel() for layer in self.layers)
+
+    def constrain(self) -> None:
+        """After a step, brings the parameters back within their bounds, if they have any."""
+
     def memberships(self, inputs: Tensor) -> list[Tensor]:
         """For each layer, [members, nodes, rows]; each member's own sums to 1."""
         found = [inputs[None, -1:]]  # the root
@@ -124,8 +132,7 @@ class Networks(nn.Module):
     @torch.no_grad()
     def answers(self, rows: Tensor) -> np.ndarray:
         """For [rows, terms + 1], in slices that bound the memory."""
-        edges = max(layer.weights[..., 0].numel() for layer in self.layers)
-        step = max(64, (1 << (26 if rows.is_cuda else 20)) // edges)
+        step = max(64, (1 << (26 if rows.is_cuda else 20)) // self.n_edges)
         return torch.cat([self(some.T) for some in rows.split(step)]).cpu().numpy()
 
 

@@ -1,11 +1,12 @@
 """Soft decision trees, and neural decision forests."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from glasswood.model.terms import Term
 from training.base.job import Job
 from training.base.limits import Limit, number, whole
 from training.networks.estimator import NetworkClassifier
@@ -40,7 +41,8 @@ class SoftTreeClassifier(NetworkClassifier):
         n_edges = (self.members or 1) * 2 ** (self.depth + 1) * max(self.hidden_units // 2, 1)
         return default_training(n_rows, n_terms, n_edges) | {"members": 1, "learning_rate": 0.03}
 
-    def _start(self, job: Job, owners: np.ndarray, train: Rows, values: Mapping[str, Any]) -> Networks:
+    def _start(self, job: Job, terms: Sequence[Term], train: Rows, values: Mapping[str, Any]) -> Networks:
         names = ("members", "depth", "hidden_units", "column_fraction")
         shape = {name: values[name] for name in names}
+        owners = np.array([job.features[term.feature].column for term in terms])
         return Networks(soft_tree_start(np.random.default_rng(job.seed), owners, job.n_classes, **shape))

@@ -12,6 +12,7 @@ Start = Literal["even", "random"]
 _EVEN_SCALE = 0.3
 _OTHER_CLASSES_SHARE = 0.05
 _TAIL = 0.001
+_LEAST_LEAF, _LARGEST_LEAF = 0.01, 6.0
 
 
 def dtn_start(
@@ -54,6 +55,16 @@ def value_leaves_start(width: int, targets: np.ndarray) -> np.ndarray:
     """[width, 1]: even steps over the targets' range, without its few most extreme rows."""
     low, high = np.quantile(targets, [_TAIL, 1 - _TAIL])
     return np.linspace(low, high, width)[:, None]
+
+
+def positive_leaves_start(width: int, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[width, 1]: even steps in the square root, for targets of mean 1.
+
+    Most targets may be 0 and the rest huge, while their means vary little, so the range is held in.
+    """
+    low, high = np.quantile(targets, [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf")
+    low, high = np.sqrt([np.clip(low, _LEAST_LEAF, 1), np.clip(high, 1, _LARGEST_LEAF)])
+    return np.linspace(low, high, width)[:, None] ** 2
 
 
 def soft_tree_start(

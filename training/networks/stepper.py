@@ -93,6 +93,7 @@ class Stepper:
                     assert parameter.grad is not None
                     parameter.grad.addcmul_(parameter.sign(), penalty)
             self._adam.step()
+            self._networks.constrain()
             self._loss += losses.mean()
 
     def _captured_step(self) -> torch.cuda.CUDAGraph:

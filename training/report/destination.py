@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from glasswood.errors import InputError
+from glasswood.store.paths import Folder
 from glasswood.store.versions import MANIFEST_FILE, list_versions
 from glasswood.tables.output import is_stream, local_path
 from glasswood.tables.overlap import refuse_overlap
@@ -12,20 +13,23 @@ from glasswood.tables.sources import list_files
 from glasswood.tables.storage import shown
 
 
-def check_destination(out: str, model_folder: Path, sources: Iterable[str], flag: str = "--out") -> None:
+def check_destination(out: str, model_folder: Folder, sources: Iterable[str], flag: str = "--out") -> None:
     """`model_folder` need not exist yet. `sources` are the tables that will be read."""
     for source in sources:
         refuse_overlap(out, source, list_files(source), flag)
+    named = f"{flag} {shown(out)}"
+    inside = InputError(
+        f"{named} is in a model's folder; a report shows rows of your table, "
+        "so keep it apart from what you deploy"
+    )
+    if shown(out).startswith(f"{model_folder}/") and not isinstance(model_folder, Path):
+        raise inside
     if (path := local_path(out)) is None or is_stream(out):
         return
-    path, named = path.resolve(), f"{flag} {shown(out)}"
-    places = (path, *path.parents)
-    if model_folder.resolve() in places or any(map(_holds_model, path.parents)):
-        raise InputError(
-            f"{named} is in a model's folder; a report shows rows of your table, "
-            "so keep it apart from what you deploy"
-        )
-    if path.is_dir() or out.endswith(("/", os.sep)) or path in model_folder.resolve().parents:
+    path, own = path.resolve(), model_folder.resolve() if isinstance(model_folder, Path) else None
+    if own in (path, *path.parents) or any(map(_holds_model, path.parents)):
+        raise inside
+    if path.is_dir() or out.endswith(("/", os.sep)) or (own and path in own.parents):
         raise InputError(f"{named} is a folder; name a file")
     existing = next(folder for folder in path.parents if folder.exists())
     if not existing.is_dir():

@@ -7,17 +7,21 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from glasswood import __version__
-from glasswood.cli.console import printable
+from glasswood.cli.console import metric_name, printable
+from glasswood.cli.scores import group_name
 from glasswood.describe import class_texts, describe
 from glasswood.explain.rules import branches
 from glasswood.predict.classes import label_text
 from glasswood.predict.model import Model
 from glasswood.tables.output import open_output
 from training.report.evidence import Evidence
-from training.report.plots import colour, number_text
-from training.report.sections.charts import charts
+from training.report.plots import colour, number_text, percent_text
+from training.report.sections.charts import charts, curve_rises
+from training.report.sections.effects import effects
+from training.report.sections.groups import group_tables
 from training.report.sections.importance import importance
 from training.report.sections.maps import SIDE, maps
+from training.report.sections.overview import overview
 from training.report.sections.scores import confusion, scores
 from training.report.sections.settings import settings
 
@@ -32,6 +36,7 @@ def write_report(model: Model, evidence: Evidence, out: str) -> None:
 def render(model: Model, evidence: Evidence) -> str:
     manifest, weights = model.manifest, evidence.rows.weights
     classes = [label_text(label) for label in manifest.classes]
+    ranking = importance(model, evidence.rows)
     return (
         _templates()
         .get_template("report.html")
@@ -42,10 +47,14 @@ def render(model: Model, evidence: Evidence) -> str:
             positive=None if manifest.positive is None else classes[manifest.positive],
             evidence=evidence,
             weighted=bool((weights != weights[0]).any()),
+            overview=overview(model, evidence.rows),
             scores=scores(manifest, evidence),
             confusion=confusion(manifest, evidence),
             charts=charts(manifest, evidence),
-            importance=importance(model, evidence.rows),
+            curve_rises=curve_rises(manifest),
+            importance=ranking,
+            effects=effects(model, evidence.rows, ranking.columns),
+            groups=group_tables(model, evidence, ranking.columns),
             tree=branches(
                 model.stored.blend,
                 model.stored.features,
@@ -53,7 +62,7 @@ def render(model: Model, evidence: Evidence) -> str:
                 model.stored.head.calibrator,
             ),
             maps=maps(model, evidence.rows),
-            settings=settings(manifest),
+            settings=settings(model.stored),
             today=datetime.now(UTC).date(),
         )
     )
@@ -72,9 +81,11 @@ def _templates() -> Environment:
     templates.filters |= {
         "whole": "{:,.0f}".format,
         "beside": _beside,
+        "group": group_name,
+        "metric": metric_name,
         "label": label_text,
         "number": number_text,
-        "percent": _percent,
+        "percent": percent_text,
     }
     return templates
 
@@ -91,10 +102,3 @@ def _beside(value: float | None, greatest: float, digits: int) -> str:
     if not 1e-4 < greatest < 1e12:
         return number_text(value)
     return f"{value:z,.{max(digits - 1 - math.floor(math.log10(greatest)), 0)}f}"
-
-
-def _percent(share: float | None) -> str:
-    """Never 0% for some, nor 100% for not quite all."""
-    if share is None:
-        return "–"
-    return "<1%" if 1e-6 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-6 else f"{share:.0%}"

@@ -1,6 +1,6 @@
 """The labelled rows that a report judges a model on, and how far they can be trusted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
@@ -27,11 +27,15 @@ class Evidence:
     rows: Rows
     answers: np.ndarray
     """[rows, outputs]. For `held_out` rows, from before the model learned from them."""
+    by: dict[str, np.ndarray] = field(default_factory=dict)
+    """The cells of the columns to group the rows by."""
 
 
 def evidence_of_file(model: Model, found: Labelled) -> Evidence:
-    rows = Rows(found.features, found.targets, found.weights).take(found.weights > 0)
-    return Evidence("file", _short(found.name), rows, model.run(rows.coded)["answer"])
+    counted = found.weights > 0
+    rows = Rows(found.features, found.targets, found.weights).take(counted)
+    by = {name: cells[counted] for name, cells in found.kept.items()}
+    return Evidence("file", _short(found.name), rows, model.run(rows.coded)["answer"], by)
 
 
 def evidence_of_training(
@@ -47,10 +51,10 @@ def evidence_of_training(
     return Evidence("validation", _short(shown(valid)), rows, answers)
 
 
-def explained(model: Model, rows: Rows, kind: str) -> Result:
-    """The saved model's answers, with one kind of explanation in full."""
+def explained(model: Model, rows: Rows, kind: str, label: object = None) -> Result:
+    """The saved model's answers, with one kind of explanation in full, about `label` if that is given."""
     coded = Coded(rows.coded, lambda _row, _column: None)
-    return model.predict_coded(coded, model.options(explain=[kind], top_nodes=0))
+    return model.predict_coded(coded, model.options(explain=[kind], top_nodes=0, explained_class=label))
 
 
 def _encoded(model: Model, rows: Rows) -> Rows:

@@ -34,6 +34,13 @@ def number_text(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
 
 
+def percent_text(share: float | None) -> str:
+    """Never 0% for some, nor 100% for not quite all."""
+    if share is None:
+        return "–"
+    return "<1%" if 1e-6 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-6 else f"{share:.0%}"
+
+
 def dots(x: Numbers, y: Numbers) -> str:
     """A path of empty strokes, which round caps show as dots: far shorter than a circle for each."""
     return "".join(f"M{across:.1f} {down:.1f}h0" for across, down in zip(x, y, strict=True))

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,11 +12,18 @@ from glasswood.backends.onnx.compiler import portable_graph
 from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.columns.kinds import Label, features_of
 from glasswood.errors import InputError, ModelError, quoted
-from glasswood.model.head import Head
 from glasswood.predict.classes import find_class
 from glasswood.predict.model import Model
-from glasswood.store.manifest import HeldOut, Manifest, PartEntry, Provenance
-from glasswood.store.stored import StoredModel, model_files, parse_manifest, parse_model
+from glasswood.store.manifest import HeldOut, Lineage, Manifest, PartEntry, Provenance
+from glasswood.store.paths import Folder, StoreError
+from glasswood.store.stored import (
+    StoredModel,
+    head_of,
+    model_files,
+    parse_manifest,
+    parse_model,
+    read_manifest,
+)
 from glasswood.store.versions import MANIFEST_FILE, add_version, locate
 from training.rows import Rows
 from training.saving.profiles import profile_nodes
@@ -28,25 +34,29 @@ _TOLERANCE = 1e-3  # float32 rounding, as a calibrator's power may magnify it, s
 
 def save(
     trained: Trained,
-    folder: Path,
+    folder: Folder,
     *,
     target: str | None,
     positive: Label | None,
     threshold: float | None,
     held_out: HeldOut | None = None,
-) -> Path:
+    lineage: Lineage | None = None,
+) -> Folder:
     """Write the next version, which does not yet become current."""
-    files = _files(trained, target, positive, threshold, held_out)
-    # Checked from the very bytes that will be written, so that the formats are checked too.
+    files = _files(trained, target, positive, threshold, held_out, lineage)
+    # Checked from the very bytes that will be written, so that the formats and the order are checked too.
     saved = parse_model(parse_manifest(files[MANIFEST_FILE]), files)
-    _check_agreement(trained, Model(saved, folder.name, 0, device="cpu"))
+    served = Model(saved, folder.name, 0, device="cpu").run(trained.probes)["answer"]
+    _check_agreement(trained, served, "the compiled model")
     return folder / str(add_version(folder, files))
 
 
-def earlier_positive(folder: Path, classes: tuple[Label, ...]) -> Label | None:
+def earlier_positive(folder: Folder, classes: tuple[Label, ...]) -> Label | None:
     """That of the current version, if it has these classes: callers' thresholds are of that class."""
     try:
-        earlier = parse_manifest((locate(folder) / MANIFEST_FILE).read_bytes())
+        earlier = read_manifest(locate(folder))
+    except StoreError:
+        raise
     except (ModelError, OSError):
         return None
     return earlier.positive_label if set(earlier.classes) == set(classes) else None
@@ -73,9 +83,11 @@ def _files(
     positive: Label | None,
     threshold: float | None,
     held_out: HeldOut | None,
+    lineage: Lineage | None,
 ) -> dict[str, bytes]:
     classes, blend, nodes = trained.classes, trained.blend, trained.nodes
     place, threshold = decision_rule(classes, trained.class_counts, positive, threshold)
+    rising = -1 if place == 0 else 1
     manifest = Manifest(
         task="classification" if classes else "regression",
         target=target or trained.target,
@@ -89,6 +101,11 @@ def _files(
             for weight, part in zip(blend.weights, blend.parts, strict=True)
         ),
         calibrator=trained.calibrator,
+        variance_power=float(trained.variance_power),
+        exposure=trained.exposure,
+        increasing=tuple(name for name, sign in trained.directions.items() if sign == rising),
+        decreasing=tuple(name for name, sign in trained.directions.items() if sign == -rising),
+        intervals=trained.intervals,
         layers_end_at_answer=trained.layers_end_at_answer,
         profiles=trained.profiles,
         held_out=held_out,
@@ -100,14 +117,20 @@ def _files(
             _plain(trained.settings),
             _plain(trained.curves),
         ),
+        lineage=lineage and msgspec.structs.replace(lineage, options=_plain(lineage.options)),
     )
     features = features_of(trained.columns)
-    graph = portable_graph(features, blend, Head(blend.links, len(classes), trained.calibrator))
+    graph = portable_graph(features, blend, head_of(manifest, blend))
+    runner = CpuRunner(graph)
+    portable = runner.run(trained.probes)["probabilities" if classes else "value"]
+    _check_agreement(trained, portable.reshape(trained.answers.shape), "the ONNX graph")
     if isinstance(nodes, Rows):
-        nodes = profile_nodes(
-            features, blend, CpuRunner(graph), nodes, len(classes), trained.layers_end_at_answer
-        )
-    return model_files(StoredModel.of(manifest, blend, nodes, trained.encoder), graph.SerializeToString())
+        nodes = profile_nodes(features, blend, runner, nodes, len(classes), trained.layers_end_at_answer)
+    return model_files(
+        StoredModel.of(manifest, blend, nodes, trained.encoder),
+        graph.SerializeToString(),
+        trained.fingerprints,
+    )
 
 
 def _plain(value: Any) -> Any:
@@ -121,12 +144,12 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, Label | None) else type(value).__name__
 
 
-def _check_agreement(trained: Trained, model: Model) -> None:
-    expected, found = trained.answers, model.run(trained.probes)["answer"]
-    allowed = _TOLERANCE if model.classes else _TOLERANCE * expected.std() + 1e-5 * np.abs(expected) + 1e-30
+def _check_agreement(trained: Trained, found: np.ndarray, subject: str) -> None:
+    expected = trained.answers
+    allowed = _TOLERANCE if trained.classes else _TOLERANCE * expected.std() + 1e-5 * np.abs(expected) + 1e-30
     agrees = (np.abs(found - expected) <= allowed).all(axis=1)
     if not agrees.all():
         raise ModelError(
-            f"the compiled graph disagrees with the estimator on {(~agrees).sum()} of {len(agrees)} rows, "
+            f"{subject} disagrees with the estimator on {(~agrees).sum()} of {len(agrees)} rows, "
             f"by up to {np.abs(found - expected).max():.3g}, so nothing was written"
         )

@@ -1,6 +1,6 @@
 """A fitted model as it is handed over for saving, whoever fitted it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from glasswood.columns.kinds import Column, Label
 from glasswood.errors import InputError, quoted
 from glasswood.model.blend import Blend
 from glasswood.model.head import Calibrator
+from glasswood.model.intervals import Intervals
 from glasswood.model.profiles import NodeProfiles, Profiles
+from glasswood.store.fingerprints import Fingerprints
 from glasswood.store.manifest import Distillation
 from training.rows import Rows
 
@@ -40,6 +42,13 @@ class Trained:
     """Whether each layer's estimate is to be the answer so far. This needs `nodes` to be rows."""
     distillation: Distillation | None = None
     encoder: Encoder | None = None
+    directions: dict[str, int] = field(default_factory=dict)
+    """1 or -1 by column, for the last output. Saving proves them from the parameters."""
+    variance_power: float = 0.0
+    exposure: str | None = None
+    intervals: Intervals | None = None
+    fingerprints: Fingerprints | None = None
+    """Of every row that it learned from."""
 
 
 def classes_of(estimator: Any) -> tuple[Label, ...]:

@@ -9,6 +9,7 @@ from glasswood.columns.kinds import FLOAT32_MAX, RARE, Feature
 from glasswood.model.forest import Forest
 from glasswood.model.nodes import Sums
 from glasswood.model.terms import Term
+from training.base.boosters import tree_nodes
 from training.trees.freeze import LooseTree, assemble
 from training.trees.thresholds import sided_terms, single_thresholds
 
@@ -22,7 +23,7 @@ def convert(
 
     `fills` is what stood in for each missing number, or NaN where the booster itself found it a side.
     """
-    trees = [_breadth_first(tree["tree_structure"]) for tree in dump["tree_info"]]
+    trees = [tree_nodes(tree) for tree in dump["tree_info"]]
     least, most = np.zeros((2, len(features)))
     for node in (node for nodes in trees for node in nodes if node.get("decision_type") == "<="):
         if abs(cut := node["threshold"]) < FLOAT32_MAX:
@@ -40,13 +41,6 @@ def convert(
         return assemble(terms, loose, "sum", base, [1.0] * len(trees))
     outputs = np.ones(len(trees), int) if len(base) == 2 else np.arange(len(trees)) % len(base)
     return assemble(terms, loose, "softmax", base, [1.0] * len(trees), outputs)
-
-
-def _breadth_first(root: Node) -> list[Node]:
-    nodes = [root]
-    for node in nodes:
-        nodes += [node["left_child"], node["right_child"]] if "left_child" in node else []
-    return nodes
 
 
 def _loose(nodes: list[Node], takes_nan: np.ndarray, first_indicators: list[int], scale: float) -> LooseTree:

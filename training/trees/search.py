@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from training.base.job import Aim
+from training.base.losses import loss_pieces
 from training.rows import Rows
 
 Settings = dict[str, Any]
@@ -60,6 +61,8 @@ def validation_losses(
     answers: Sequence[np.ndarray], rows: Rows, averaged: int, aim: Aim | None
 ) -> np.ndarray:
     """How a model that averages `averaged` members like these will do: by row, or as `aim`'s one number."""
+    if aim is None and rows.power:
+        return loss_pieces(np.mean(answers, axis=0), rows)
     if aim is None:
         return expected_errors(answers, rows, averaged)
     models = answers if averaged == 1 else [np.mean(answers, axis=0)]

@@ -12,16 +12,18 @@ import numpy as np
 from onnx import ModelProto
 
 from glasswood.backends.onnx.agreement import differing_output
-from glasswood.backends.onnx.cuda_session import CudaSession, buffer_bytes
+from glasswood.backends.onnx.cuda_buffers import buffer_bytes
+from glasswood.backends.onnx.cuda_session import CudaSession
 from glasswood.backends.onnx.footprint import peak_row_bytes, weight_bytes
 from glasswood.backends.onnx.nvidia import require_gpu
-from glasswood.backends.onnx.sessions import empty_outputs, ort, output_layout
-from glasswood.backends.runner import Outputs, Runner
+from glasswood.backends.onnx.sessions import ort, output_layout
+from glasswood.backends.runner import Outputs, Runner, empty_outputs
 from glasswood.errors import DeviceError
 
 _MB = 1 << 20
 _BATCH_SIZES = (256, 2048, 16384)
 _FEWEST_ROWS, _MOST_ROWS = 16, 65536
+_BATCHES_A_TURN = 8
 _BATCH_BYTES = 150 * _MB  # for one graph's batches; a model has up to three graphs
 _SPARE_BYTES = 2 * _MB  # for what does not grow with the rows
 _FIRST_SAFE_CAPTURE = (1, 32)  # before, a replay could read host memory that had been reused
@@ -71,7 +73,7 @@ class CudaRunner:
         require_gpu()
         coded, outputs = np.ascontiguousarray(coded, np.float32), empty_outputs(self._layout, len(coded))
         done = 0
-        while done < len(coded):  # a slice at a time, so that other callers get their turn
+        while done < len(coded):  # a few batches at a time, so that other callers get their turn
             rest = {name: array[done:] for name, array in outputs.items()}
             done += _OWNER.submit(self._resident.run, coded[done:], explained, rest).result()
         return outputs
@@ -95,13 +97,14 @@ class _Resident:
         _BUDGET.reserved += self._reserved
 
     def run(self, rows: np.ndarray, explained: int, outputs: Outputs) -> int:
-        """Answers as many of the rows as one batch holds, and says how many."""
+        """Answers the first rows, and says how many."""
         session, size = self._checked_size(len(rows))
+        rows = rows[: size * _BATCHES_A_TURN]
         try:
-            session.run(size, rows[:size], explained, {name: array[:size] for name, array in outputs.items()})
+            session.run(size, rows, explained, outputs)
         except Exception as error:  # onnxruntime's errors share no base class
             raise DeviceError(f"the GPU failed: {_brief(error)}") from None
-        return min(size, len(rows))
+        return len(rows)
 
     def release(self) -> None:
         _BUDGET.reserved -= self._reserved
@@ -154,8 +157,9 @@ class _Resident:
     def _check(self, session: CudaSession, size: int) -> None:
         """A replay that has gone wrong raises nothing, so full batches are held against the CPU."""
         layout, rng = output_layout(self._graph), np.random.default_rng(size)
-        for explained in (0, layout["answer"].shape[1] - 1, -1):
-            picks, found = rng.integers(len(self._sample), size=size), empty_outputs(layout, size)
+        last, likeliest = layout["answer"].shape[1] - 1, -1 if "likeliest" in layout else 0
+        for explained, count in ((0, size), (last, size), (likeliest, 2 * size + 1)):
+            picks, found = rng.integers(len(self._sample), size=count), empty_outputs(layout, count)
             session.run(size, self._sample[picks], explained, found)
             if name := differing_output(self._cpu.run(self._sample, explained), found, picks):
                 raise DeviceError(f"its {name} differs from the CPU's")

@@ -1,18 +1,20 @@
-"""One onnxruntime session on the GPU, with memory at fixed addresses for each batch size that it has run."""
+"""One onnxruntime session on the GPU, with a stream and with buffers for each batch size that it has run."""
 
 import ctypes
-import math
 from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto, parser
+from onnx import ModelProto, parser
 
-from glasswood.backends.onnx.nvidia import LIBRARIES, PROVIDER, library
-from glasswood.backends.onnx.sessions import ort, session_options, tensor_layout
+from glasswood.backends.onnx import cuda_runtime
+from glasswood.backends.onnx.cuda_buffers import Buffers
+from glasswood.backends.onnx.nvidia import PROVIDER
+from glasswood.backends.onnx.sessions import ort, session_options
 from glasswood.backends.runner import Outputs
 
-_TO_DEVICE, _TO_HOST = 1, 2
+_NON_BLOCKING = 1  # the stream does not wait for other libraries' work
+_SETTLING_RUNS = 4
 
 
 class CudaSession:
@@ -20,61 +22,67 @@ class CudaSession:
 
     def __init__(self, graph: ModelProto, arena_bytes: int, capture: bool) -> None:
         """`arena_bytes` bounds the weights and the intermediate tensors, which all sizes share."""
-        self._graph, self._session = graph.graph, _open_session(graph, arena_bytes, capture)
-        self._addresses: dict[tuple[int, str], ctypes.c_void_p] = {}
+        self._graph, self._capture = graph.graph, capture
+        self._stream = cuda_runtime.create("cudaStreamCreateWithFlags", _NON_BLOCKING)
+        self._buffers: dict[int, Buffers] = {}
         self._bindings: dict[int, tuple[Any, Any]] = {}
+        try:
+            self._session = _open_session(graph, arena_bytes, capture, self._stream)
+        except Exception:
+            self.close()
+            raise
 
     @property
     def sizes(self) -> list[int]:
         return list(self._bindings)
 
     def run(self, size: int, rows: np.ndarray, explained: int, outputs: Outputs) -> None:
-        """Fills `outputs`. A size's first run must be full, since what it leaves pads shorter ones."""
-        if size not in self._bindings:
+        """Fills `outputs`, a batch of `size` at a time. The host copies while the GPU runs the batch before.
+
+        A size's first batch must be full, since what it leaves pads shorter ones.
+        """
+        if is_new := size not in self._bindings:
             self._bind(size)
-        inputs = {"features": rows, "explained": np.array([explained], np.int64)}
-        for given in self._graph.input:
-            array = inputs[given.name]
-            _copy(self._addresses[size, given.name], _address(array), array.nbytes, _TO_DEVICE)
-        # An upload may return before its bytes arrive, and onnxruntime's stream would not wait for them.
-        _call("cudaStreamSynchronize", None)
-        self._session.run_with_iobinding(*self._bindings[size])
-        for name, array in outputs.items():
-            _copy(_address(array), self._addresses[size, name], array.nbytes, _TO_HOST)
+        buffers, starts = self._buffers[size], range(0, len(rows), size)
+        for turn, start in enumerate(starts):
+            buffers.upload(turn, rows[start : start + size], explained)
+            if is_new and self._capture and not turn:
+                self._settle(self._bindings[size][0])
+            self._session.run_with_iobinding(*self._bindings[size])
+            buffers.download(turn)
+            if turn:
+                buffers.collect(turn - 1, outputs, start - size)
+        buffers.collect(len(starts) - 1, outputs, starts[-1])
+        # Only a replay may skip the wait, at which the arena joins its free blocks.
+        if is_new and self._capture:
+            self._bindings[size][1].add_run_config_entry("disable_synchronize_execution_providers", "1")
 
     def close(self) -> None:
         self._bindings.clear()
         self._session = None
-        while self._addresses:
-            _call("cudaFree", self._addresses.popitem()[1])
+        while self._buffers:
+            self._buffers.popitem()[1].free()
+        cuda_runtime.call("cudaStreamDestroy", self._stream)
+
+    def _settle(self, binding: Any) -> None:
+        """A capture may not allocate, and the arena can still be growing after onnxruntime's own two runs."""
+        uncaptured = ort.RunOptions()
+        uncaptured.add_run_config_entry("gpu_graph_id", "-1")
+        for _ in range(_SETTLING_RUNS):
+            self._session.run_with_iobinding(binding, uncaptured)
 
     def _bind(self, size: int) -> None:
+        buffers = self._buffers[size] = Buffers(self._graph, size, self._stream)
+        buffers.allocate()
         binding, options = self._session.io_binding(), ort.RunOptions()
         options.add_run_config_entry("gpu_graph_id", str(size))
-        for tensors, bind in (
-            (self._graph.input, binding.bind_input),
-            (self._graph.output, binding.bind_output),
-        ):
-            for tensor in tensors:
-                # Not an OrtValue: those come from a pool that doubles as it grows, and is never given back.
-                address = self._addresses[size, tensor.name] = ctypes.c_void_p()
-                _call("cudaMalloc", ctypes.byref(address), ctypes.c_size_t(_bytes(tensor, size)))
-                shape, dtype = tensor_layout(tensor, size)
-                bind(tensor.name, "cuda", 0, dtype, shape, address.value)
+        for packed, bind in ((buffers.inputs, binding.bind_input), (buffers.outputs, binding.bind_output)):
+            for name, (offset, shape, dtype) in packed.tensors.items():
+                bind(name, "cuda", 0, dtype, shape, packed.on_device.value + offset)
         self._bindings[size] = binding, options
 
 
-def buffer_bytes(graph: ModelProto, size: int) -> int:
-    """What the inputs and outputs of one batch size take."""
-    return sum(_bytes(tensor, size) for tensor in (*graph.graph.input, *graph.graph.output))
-
-
-def _bytes(tensor: ValueInfoProto, size: int) -> int:
-    shape, dtype = tensor_layout(tensor, size)
-    return math.prod(shape) * dtype.itemsize
-
-
-def _open_session(graph: ModelProto, arena_bytes: int, capture: bool) -> Any:
+def _open_session(graph: ModelProto, arena_bytes: int, capture: bool, stream: ctypes.c_void_p) -> Any:
     ort.set_default_logger_severity(4)  # the provider would print, in colour, each error that it also raises
     _require_provider()
     options = session_options()
@@ -83,6 +91,7 @@ def _open_session(graph: ModelProto, arena_bytes: int, capture: bool) -> Any:
     provider = {
         "use_tf32": "0",  # its rounding would send rows near a split to another leaf
         "enable_cuda_graph": str(int(capture)),
+        "user_compute_stream": str(stream.value),
         "arena_extend_strategy": "kSameAsRequested",
         "gpu_mem_limit": str(arena_bytes),
     }
@@ -102,19 +111,3 @@ def _require_provider() -> None:
     )
     if PROVIDER not in session.get_providers():
         raise RuntimeError("onnxruntime's CUDA provider does not load; pip install 'glasswood[cuda]'")
-
-
-def _address(array: np.ndarray) -> ctypes.c_void_p:
-    return ctypes.c_void_p(array.ctypes.data)
-
-
-def _copy(target: ctypes.c_void_p, source: ctypes.c_void_p, n_bytes: int, direction: int) -> None:
-    _call("cudaMemcpy", target, source, ctypes.c_size_t(n_bytes), direction)
-
-
-def _call(function: str, *arguments: object) -> None:
-    runtime: Any = library(LIBRARIES[0])
-    if status := getattr(runtime, function)(*arguments):
-        runtime.cudaGetLastError()  # clears it, or onnxruntime would take it for its own next call's
-        runtime.cudaGetErrorString.restype = ctypes.c_char_p
-        raise RuntimeError(f"{function}: {runtime.cudaGetErrorString(status).decode()}")

@@ -27,7 +27,7 @@ class _Candidates:
     count: int
 
 
-def _strongest(graph: GraphBuilder, membership: Tensor, width: int, count: int) -> tuple[Tensor, Tensor]:
+def strongest(graph: GraphBuilder, membership: Tensor, width: int, count: int) -> tuple[Tensor, Tensor]:
     """The `count` greatest of [rows, layers, width] memberships and their places; ties go to the first.
 
     Among many candidates CUDA's TopK breaks ties in its own way, so there it gets keys that cannot tie: a
@@ -88,7 +88,7 @@ class _SpreadLayers:
                 # Below any real membership, so that padding is never picked before a node.
                 padding = ints([0, 0, 0, 0, 0, count - width])
                 membership = graph.op("Pad", membership, padding, floats(-1))
-            membership, places = _strongest(graph, membership, max(width, count), count)
+            membership, places = strongest(graph, membership, max(width, count), count)
             all_nodes.append(_from_first(graph, graph.cast(places, np.int32), first_ids[layers]))
             all_memberships.append(membership)
         return _Candidates(graph.concat(all_nodes, 1), graph.concat(all_memberships, 1), count)
@@ -119,12 +119,12 @@ class _HardLayers:
 
     def candidates(self, first_ids: np.ndarray, most: int | None) -> _Candidates:
         graph, weights = self._graph, floats(self._weights)
-        strongest = np.argsort(-weights, kind="stable")[:most]
+        first = np.argsort(-weights, kind="stable")[:most]
         nodes = self._stacked([layer.nodes for layer in self.layers])
-        nodes = graph.op("Gather", nodes, ints(strongest), axis=2)
+        nodes = graph.op("Gather", nodes, ints(first), axis=2)
         zeros = graph.op("Mul", graph.cast(nodes, np.float32), floats(0))
         nodes = _from_first(graph, nodes, first_ids)
-        return _Candidates(nodes, graph.op("Add", zeros, weights[strongest]), len(strongest))
+        return _Candidates(nodes, graph.op("Add", zeros, weights[first]), len(first))
 
 
 class LayerEmitter:
@@ -162,7 +162,7 @@ class LayerEmitter:
         width = sum(own.count for own in found)
         count = min(width, most or width)
         if len(found) > 1:
-            membership, places = _strongest(graph, membership, width, count)
+            membership, places = strongest(graph, membership, width, count)
             nodes = graph.op("GatherElements", nodes, places, axis=2)
         graph.output("nodes", nodes, np.int32, ["rows", self._blend.n_layers, count])
         graph.output("membership", membership, np.float32, ["rows", self._blend.n_layers, count])

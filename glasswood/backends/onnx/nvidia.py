@@ -7,23 +7,16 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
+from typing import Any
 
-from glasswood.backends.onnx.sessions import ort
 from glasswood.errors import DeviceError
 
 PROVIDER = "CUDAExecutionProvider"
 
 _LEAST_CAPABILITY = (7, 5)  # the wheel has no kernels for older GPUs
 _CAPABILITY_ATTRIBUTES = (75, 76)  # the driver's numbers for its major and minor part
-_CUDA = int((getattr(ort, "cuda_version", "") or "13").partition(".")[0])
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-_VERSIONS = {"cudart": _CUDA, "cublasLt": _CUDA, "cublas": _CUDA, "cudnn": 9}
-LIBRARIES = (
-    [f"{name}64_{version}.dll" for name, version in _VERSIONS.items()]
-    if sys.platform == "win32"
-    else [f"lib{name}.so.{version}" for name, version in (_VERSIONS | {"curand": 10}).items()]
-)
-"""The files that the CUDA provider loads, the CUDA runtime first."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +26,24 @@ class Gpu:
     memory_bytes: int
     driver_cuda: tuple[int, int]
     """The newest version of CUDA that the driver supports."""
+
+
+def _ort() -> Any:
+    """Imported late, as a machine with no driver may never need it."""
+    return import_module("glasswood.backends.onnx.sessions").ort
+
+
+def _cuda_version() -> int:
+    return int((getattr(_ort(), "cuda_version", "") or "13").partition(".")[0])
+
+
+@cache
+def libraries() -> list[str]:
+    """The files that the CUDA provider loads, the CUDA runtime first."""
+    versions = dict.fromkeys(["cudart", "cublasLt", "cublas"], _cuda_version()) | {"cudnn": 9}
+    if sys.platform == "win32":
+        return [f"{name}64_{version}.dll" for name, version in versions.items()]
+    return [f"lib{name}.so.{version}" for name, version in (versions | {"curand": 10}).items()]
 
 
 def why_no_gpu() -> str | None:
@@ -55,17 +66,17 @@ def _first_look() -> tuple[str | None, int]:
 
 
 def _fault() -> str | None:
-    if PROVIDER not in ort.get_available_providers():
-        return "this onnxruntime has no CUDA support; install onnxruntime-gpu, and not onnxruntime beside it"
     if library(_DRIVER) is None:
         return "no NVIDIA driver is installed"
+    if PROVIDER not in _ort().get_available_providers():
+        return "this onnxruntime has no CUDA support; install onnxruntime-gpu, and not onnxruntime beside it"
     if (gpu := first_gpu()) is None:
         return "the NVIDIA driver sees no GPU"
     if gpu.capability < _LEAST_CAPABILITY:
         found, least = dotted(gpu.capability), dotted(_LEAST_CAPABILITY)
         return f"the {gpu.name} has compute capability {found}, and onnxruntime needs {least} or more"
-    if gpu.driver_cuda[0] < _CUDA:
-        return f"the NVIDIA driver supports CUDA {dotted(gpu.driver_cuda)}; install one for CUDA {_CUDA}"
+    if gpu.driver_cuda[0] < (needed := _cuda_version()):
+        return f"the NVIDIA driver supports CUDA {dotted(gpu.driver_cuda)}; install one for CUDA {needed}"
     if missing := missing_libraries():
         return (
             f"{', '.join(missing)} cannot be loaded; install the `cuda` extra: pip install 'glasswood[cuda]'"
@@ -91,8 +102,8 @@ def first_gpu() -> Gpu | None:
 
 def missing_libraries() -> list[str]:
     with redirect_stdout(io.StringIO()):  # it prints what it cannot find
-        ort.preload_dlls()  # pip's copies are not on the loader's path
-    return [name for name in LIBRARIES if library(name) is None]
+        _ort().preload_dlls()  # pip's copies are not on the loader's path
+    return [name for name in libraries() if library(name) is None]
 
 
 @cache

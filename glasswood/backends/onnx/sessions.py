@@ -13,7 +13,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime as ort
 
-__all__ = ["empty_outputs", "ort", "output_layout", "session_options", "tensor_layout"]
+__all__ = ["ort", "output_layout", "session_options", "tensor_layout"]
 
 
 def session_options() -> Any:
@@ -34,7 +34,3 @@ def output_layout(graph: ModelProto) -> Outputs:
 def tensor_layout(tensor: ValueInfoProto, rows: int) -> tuple[list[int], np.dtype]:
     kind = tensor.type.tensor_type
     return [dim.dim_value or rows for dim in kind.shape.dim], helper.tensor_dtype_to_np_dtype(kind.elem_type)
-
-
-def empty_outputs(layout: Outputs, n_rows: int) -> Outputs:
-    return {name: np.empty((n_rows, *array.shape[1:]), array.dtype) for name, array in layout.items()}

@@ -131,10 +131,8 @@ class ForestPass:
         # Runtimes differ in a logarithm's last digit, and in no other term.
         blur = np.array([(1 + abs(t.center)) / t.scale * (t.kind == "log") for t in self._forest.terms])
         is_inexact = (sums.sizes > 1) | (np.bincount(sums.owners(), blur[sums.terms], len(nodes)) > 0)
-        sizes, near = (
-            _PaddedSums(Sums(sums.starts, sums.terms, np.abs(sums.weights))),
-            np.zeros(len(terms), bool),
-        )
+        sizes = _PaddedSums(Sums(sums.starts, sums.terms, np.abs(sums.weights)))
+        near = np.zeros(len(terms), bool)
         for (at, _), (_, width, _) in zip(self.walk(terms), self._levels, strict=True):
             allowed = _ROUNDING * sizes.at(at, np.abs(terms) + blur, width)
             near |= (is_inexact[at] & (self.margins(at, terms) < allowed)).any(axis=1)

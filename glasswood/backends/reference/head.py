@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glasswood.model.head import Calibrator, Head, Link
+from glasswood.model.head import MOST_LOG, Calibrator, Head, Link
 
 
 def head_answer(head: Head, weights: Sequence[float], totals: Sequence[np.ndarray]) -> np.ndarray:
@@ -15,7 +15,17 @@ def head_answer(head: Head, weights: Sequence[float], totals: Sequence[np.ndarra
 
 
 def linked(link: Link, total: np.ndarray) -> np.ndarray:
+    if link == "exp":
+        return np.exp(np.clip(total, -MOST_LOG, MOST_LOG))
     return _softmax(total) if link == "softmax" else total
+
+
+def exposed(head: Head, coded: np.ndarray, answer: np.ndarray) -> np.ndarray:
+    """`answer`, with rows on its first axis, times each row's exposure if the head has one."""
+    if head.exposure is None:
+        return answer
+    exposure = coded[:, head.exposure]
+    return (answer.T * np.where(np.isnan(exposure), 1, exposure)).T
 
 
 def calibrated(calibrator: Calibrator | None, probabilities: np.ndarray) -> np.ndarray:

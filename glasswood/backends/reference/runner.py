@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from glasswood.backends.reference.forests import ForestPass
-from glasswood.backends.reference.head import head_answer, linked
+from glasswood.backends.reference.head import exposed, head_answer, linked
 from glasswood.backends.reference.networks import NetworkPass
 from glasswood.backends.reference.terms import term_slices
 from glasswood.backends.runner import TOP_NODES, Detail, Outputs
@@ -67,7 +67,8 @@ class ReferenceRunner:
         totals, layers, so_far = zip(
             *map(partial(self._run_part, coded), range(len(self._passes))), strict=True
         )
-        answer = head_answer(model.head, model.blend.weights, totals).astype(np.float32)
+        answer = head_answer(model.head, model.blend.weights, totals)
+        answer = exposed(model.head, coded, answer).astype(np.float32)
         low, high = usual_range(model.features, model.profiles)
         outputs: Outputs = {
             "answer": answer,
@@ -89,6 +90,7 @@ class ReferenceRunner:
                     for outcome, (nodes, membership) in zip(outcomes, held, strict=True)
                 ]
             )
+        estimate = exposed(model.head, coded, estimate)
         return outputs | {"estimate": estimate.astype(np.float32)} | self._strongest(held)
 
     def _run_part(
@@ -98,10 +100,8 @@ class ReferenceRunner:
         model, part, forward = self._model, self._model.blend.parts[place], self._passes[place]
         slices = list(term_slices(part.terms, model.features, coded, forward.cells_per_row))
         totals, by_slice = zip(*(forward.run(terms) for _, terms in slices), strict=True)
-        total, layers = (
-            np.concatenate(totals),
-            [np.concatenate(layer) for layer in zip(*by_slice, strict=True)],
-        )
+        total = np.concatenate(totals)
+        layers = [np.concatenate(layer) for layer in zip(*by_slice, strict=True)]
         if self._detail == "answer" or not model.nodes.values:
             return total, layers, None
         cut = forward.cut(

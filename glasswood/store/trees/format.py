@@ -9,7 +9,8 @@ from msgspec import Meta
 from glasswood.columns.kinds import DateField, Positive, Single
 from glasswood.model.head import Link
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""It added `derived` and the link `exp`. A file with neither says 1, so older readers still take it."""
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 

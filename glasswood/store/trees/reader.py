@@ -17,6 +17,7 @@ from glasswood.store.versioned import decode_versioned
 
 _SHARE_TOLERANCE = 1e-4
 _CLASS_LINKS = ("average", "vote", "softmax")
+_VALUE_LINKS = ("average", "median", "sum", "exp")
 
 
 def load_forests(content: bytes, columns: Sequence[Column], n_outputs: int) -> list[Forest]:
@@ -49,15 +50,12 @@ def _terms(entries: Sequence[TermEntry], columns: Sequence[Column]) -> tuple[Ter
             )
         if problem := _term_problem(entry, features[place], codes[place]):
             raise ModelError(f"term {number}, on column {quoted(entry.column)}, {problem}")
+        code = 0 if entry.category is None else codes[place][entry.category]
         terms.append(
             Term(
                 place,
                 "equals" if entry.kind == "rare" else entry.kind,
-                RARE
-                if entry.kind == "rare"
-                else 0
-                if entry.category is None
-                else codes[place][entry.category],
+                RARE if entry.kind == "rare" else code,
                 entry.fill,
                 -FLOAT32_MAX if entry.low is None else entry.low,
                 FLOAT32_MAX if entry.high is None else entry.high,
@@ -82,7 +80,7 @@ def _term_problem(entry: TermEntry, feature: Feature, codes: dict[str, int]) -> 
 def _check_link(entry: ForestEntry, n_outputs: int) -> None:
     if len(entry.base) != n_outputs:
         raise ModelError(f"base has {len(entry.base)} numbers, and the model has {n_outputs} outputs")
-    task, links = ("values", ("average", "median", "sum")) if n_outputs == 1 else ("classes", _CLASS_LINKS)
+    task, links = ("values", _VALUE_LINKS) if n_outputs == 1 else ("classes", _CLASS_LINKS)
     if entry.link not in links:
         raise ModelError(f"link '{entry.link}' does not give {task}; use one of {', '.join(links)}")
     if n_outputs > 1 and entry.link != "softmax" and any(entry.base):

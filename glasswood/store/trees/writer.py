@@ -36,7 +36,8 @@ def dump_forests(forests: Sequence[Forest], columns: Sequence[Column]) -> bytes:
         )
         for forest in forests
     ]
-    content = msgspec.json.encode(TreesFile(FORMAT_VERSION, entries)) + b"\n"
+    fits_first = not any(own.link == "exp" or any(term.derived for term in own.terms) for own in entries)
+    content = msgspec.json.encode(TreesFile(1 if fits_first else FORMAT_VERSION, entries)) + b"\n"
     check_text(content)
     return content
 

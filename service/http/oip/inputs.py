@@ -2,20 +2,27 @@
 
 import math
 import struct
+from collections.abc import Sequence
+from contextlib import suppress
 from difflib import get_close_matches
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
+from glasswood.columns.binding import find_column
+from glasswood.columns.cells import native
 from glasswood.columns.coded import Coded
+from glasswood.columns.frames import Cells
 from glasswood.columns.kinds import CategoryColumn, Column
-from glasswood.errors import InputError, quoted
+from glasswood.errors import GlasswoodError, InputError, quoted
 from glasswood.predict.model import Model
+from glasswood.predict.options import DEFAULT_EFFORT
 from service.http.oip.schemas import Datatype
 from service.predict.json_input import converted, parse_body
 from service.refusals import Refusal, bad_request
+from service.sent import Sent
 
 NUMBER_TYPES = {
     "BOOL": np.dtype("?"),
@@ -27,6 +34,8 @@ LENGTH = struct.Struct("<I")
 """Before each element of a binary BYTES tensor."""
 
 _Size = Annotated[int, msgspec.Meta(ge=0, lt=1 << 40)]
+_Names = str | list[str]
+"""The protocol's parameters are scalars, so a list may also be text with commas."""
 _NO_TEXT = "None"  # what tritonclient sends for a missing string
 
 
@@ -39,13 +48,18 @@ class _Parameters(msgspec.Struct, frozen=True):
     classification: int = 0
     threshold: float | None = None
     allow_absent: bool = False
+    interval: float | None = None
+    effort: int = DEFAULT_EFFORT
+    explain: _Names = ""
+    frozen: _Names = ""
+    keep: _Names = ""
 
 
 NO_PARAMETERS = _Parameters()
 
 _OPTIONS = ("threshold", "allow_absent")
 _READ = {
-    "request": {*_OPTIONS, "binary_data_output"},
+    "request": {*_OPTIONS, "interval", "effort", "explain", "frozen", "keep", "binary_data_output"},
     "inputs": {"binary_data_size"},
     "outputs": {"binary_data", "classification"},
 }
@@ -99,13 +113,17 @@ def _ignored_parameters(given: dict[str, Any]) -> list[str]:
     return names
 
 
+def listed(names: _Names) -> tuple[str, ...]:
+    return tuple(filter(None, names.split(",")) if isinstance(names, str) else names)
+
+
 def count_rows(request: Inference, model: Model) -> int:
     """Inputs that the model does not read may have any shape."""
     used = [request.inputs[place] for place in _places(request, model) if place is not None]
     if not used:
         raise bad_request("no input is named for a column of the model")
     for tensor in used:
-        if not tensor.shape or math.prod(tensor.shape[1:]) != 1:
+        if not _is_column(tensor):
             raise bad_request(
                 f"input {quoted(tensor.name)} has shape {tensor.shape}; a column is [N] or [N, 1]"
             )
@@ -115,19 +133,63 @@ def count_rows(request: Inference, model: Model) -> int:
     return used[0].shape[0]
 
 
-def code_inputs(request: Inference, binary: memoryview, model: Model) -> Coded:
+def code_inputs(request: Inference, binary: memoryview, model: Model, n_rows: int) -> tuple[Sent, Coded]:
     """After `count_rows` has checked the shapes."""
     sizes = [(tensor.parameters or NO_PARAMETERS).binary_data_size for tensor in request.inputs]
     if (stated := sum(size or 0 for size in sizes)) != len(binary):
         raise _bad_tensor(f"the inputs' binary_data_size add up to {stated}, but {len(binary)} bytes follow")
     starts = np.cumsum([0, *(size or 0 for size in sizes)]).tolist()
-    columns = {}
-    for column, place in zip(model.manifest.columns, _places(request, model), strict=True):
-        if place is not None:
-            tensor, own = request.inputs[place], binary[starts[place] : starts[place + 1]]
-            cells = _json_cells(tensor) if sizes[place] is None else _binary_cells(tensor, own)
-            columns[column.name] = _without_none(cells, column) if tensor.datatype == "BYTES" else cells
-    return model.coder.code(columns, allow_absent=True)
+    tensors = _Tensors(request.inputs, [binary[start:stop] for start, stop in pairwise(starts)], n_rows)
+    columns = {
+        column.name: tensors.cells(place, column)
+        for column, place in zip(model.manifest.columns, _places(request, model), strict=True)
+        if place is not None
+    }
+    return tensors, model.coder.code(columns, allow_absent=True)
+
+
+class _Tensors(Sent):
+    """An input that the model does not read is decoded only if something else wants it."""
+
+    def __init__(self, inputs: list[_Input], binaries: list[memoryview], n_rows: int) -> None:
+        self._inputs, self._binaries = inputs, binaries
+        self._decoded: dict[int, Cells] = {}
+        self._columns = [
+            place for place, tensor in enumerate(inputs) if _is_column(tensor) and tensor.shape[0] == n_rows
+        ]
+        super().__init__(None, [inputs[place].name for place in self._columns])
+
+    def cells(self, place: int, column: Column | None = None) -> Cells:
+        if place not in self._decoded:
+            tensor = self._inputs[place]
+            is_json = (tensor.parameters or NO_PARAMETERS).binary_data_size is None
+            cells = _json_cells(tensor) if is_json else _binary_cells(tensor, self._binaries[place])
+            self._decoded[place] = _without_none(cells, column) if tensor.datatype == "BYTES" else cells
+        return self._decoded[place]
+
+    def rows(self, start: int, stop: int) -> list[tuple[Any, ...]]:
+        columns = []
+        for place in self._columns:
+            cells = [None] * (stop - start)
+            with suppress(GlasswoodError):
+                cells = _as_list(self.cells(place)[start:stop])
+            columns.append(cells)
+        return list(zip(*columns, strict=True))
+
+    def kept(self, keep: Sequence[str]) -> dict[str, Cells]:
+        places = {name: self._columns[find_column(name, self.names, "keep")] for name in keep}
+        return {name: _as_list(self.cells(place)) for name, place in places.items()}
+
+
+def _is_column(tensor: _Input) -> bool:
+    return bool(tensor.shape) and math.prod(tensor.shape[1:]) == 1
+
+
+def _as_list(cells: Cells) -> list[Any]:
+    """A narrow float becomes the number that it is written as: 0.1, not 0.10000000149."""
+    if isinstance(cells, list):
+        return cells
+    return list(map(native, cells)) if cells.dtype in (np.float16, np.float32) else cells.tolist()
 
 
 def _places(request: Inference, model: Model) -> tuple[int | None, ...]:
@@ -168,7 +230,7 @@ def _binary_cells(tensor: _Input, raw: memoryview) -> Any:
     return cells
 
 
-def _without_none(cells: list[Any], column: Column) -> list[Any]:
+def _without_none(cells: list[Any], column: Column | None) -> list[Any]:
     if _NO_TEXT not in cells or (
         isinstance(column, CategoryColumn) and _NO_TEXT in column.categories + column.rare
     ):

@@ -1,20 +1,23 @@
-"""A model's outputs as tensors: those of model.onnx, and `label`."""
+"""A model's outputs as tensors: those of model.onnx, `label`, and those that a request's parameters add."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import msgspec
 import numpy as np
 import orjson
 
-from glasswood.errors import nearest_hint, quoted
+from glasswood.errors import InputError, nearest_hint, quoted
 from glasswood.predict.classes import label_array, label_text
 from glasswood.predict.model import Model
-from glasswood.predict.options import Options
+from glasswood.predict.options import Options, RequestOptions
 from glasswood.predict.result import Result
-from service.http.oip.inputs import LENGTH, NO_PARAMETERS, NUMBER_TYPES, Inference
+from service.http.oip.inputs import LENGTH, NO_PARAMETERS, NUMBER_TYPES, Inference, listed
+from service.predict.json_output import kept_objects
 from service.refusals import bad_request
 
 
@@ -23,8 +26,25 @@ class Output:
     datatype: str
     row_shape: tuple[int, ...]
     read: Callable[[Result], np.ndarray]
-    needs_layers: bool = False
+    explanation: str | None = None
+    """The one that it is read from."""
 
+
+def _as_texts(values: Iterable[bytes]) -> np.ndarray:
+    return np.array([value.decode() for value in values], object)
+
+
+def _explanation(name: str) -> Output:
+    return Output(
+        "BYTES", (), lambda result: _as_texts(map(msgspec.json.encode, getattr(result, name))), name
+    )
+
+
+_EXPLANATIONS = {name: _explanation(name) for name in ("reasons", "counterfactual")}
+"""JSON text for each row. They take long, so they come only if they are asked for."""
+_BOUNDS = {name: Output("FP32", (), attrgetter(name)) for name in ("lower", "upper")}
+_KEEP = {"keep": Output("BYTES", (), lambda result: _as_texts(kept_objects(result.keep or {})))}
+_PARAMETER_OF = dict.fromkeys(_BOUNDS, "interval") | {"keep": "keep"}
 
 _outputs: WeakKeyDictionary[Model, dict[str, Output]] = WeakKeyDictionary()
 
@@ -55,7 +75,7 @@ def _listed_outputs(model: Model) -> dict[str, Output]:
         for kind, datatype, mask in (("membership", "FP32", spreads), ("nodes", "INT32", ~spreads)):
             if count := int(mask.sum()):
                 read = partial(_in_id_order, kind, layer, mask)
-                outputs[f"{kind}_{layer + 1}"] = Output(datatype, (count,), read, needs_layers=True)
+                outputs[f"{kind}_{layer + 1}"] = Output(datatype, (count,), read, "layers")
     return outputs
 
 
@@ -83,16 +103,26 @@ class TensorWriter:
     """Writes the outputs that one request asks for; all, if it names none."""
 
     def __init__(self, request: Inference, model: Model, ignored: list[str]) -> None:
-        known = outputs_of(model)
+        given = request.parameters or NO_PARAMETERS
+        keep, explain = listed(given.keep), listed(given.explain)
+        if unknown := [name for name in explain if name not in _EXPLANATIONS]:
+            message = f"explain takes {' and '.join(_EXPLANATIONS)} here, not {quoted(unknown[0])}"
+            raise InputError(message, [{"code": "bad_option", "option": "explain"}])
+        usual = outputs_of(model) | ({} if given.interval is None else _BOUNDS) | (_KEEP if keep else {})
+        known = usual | _EXPLANATIONS
         self._head: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
         if ignored:
             self._head["parameters"] = {"ignored_parameters": ", ".join(ignored)}
         if request.id is not None:
             self._head["id"] = request.id.encode(errors="replace").decode()
-        all_binary = (request.parameters or NO_PARAMETERS).binary_data_output
-        self._wanted = {} if request.outputs else {name: (own, all_binary) for name, own in known.items()}
+        all_binary = given.binary_data_output
+        self._wanted = {
+            name: (known[name], all_binary) for name in (*(() if request.outputs else usual), *explain)
+        }
         for asked in request.outputs or ():
             if asked.name not in known:
+                if needed := _PARAMETER_OF.get(asked.name):
+                    raise bad_request(f"the output {quoted(asked.name)} needs the parameter {quoted(needed)}")
                 hint = nearest_hint(asked.name, known) or f"; the outputs are {', '.join(known)}"
                 raise bad_request(f"there is no output {quoted(asked.name)}{hint}")
             parameters = asked.parameters or NO_PARAMETERS
@@ -100,7 +130,18 @@ class TensorWriter:
                 raise bad_request("the classification extension is not supported; ask for the output 'label'")
             binary = all_binary if parameters.binary_data is None else parameters.binary_data
             self._wanted[asked.name] = known[asked.name], binary
-        self.needs_layers = any(output.needs_layers for output, _ in self._wanted.values())
+        self.options = RequestOptions(
+            explain=tuple(
+                dict.fromkeys(own.explanation for own, _ in self._wanted.values() if own.explanation)
+            ),
+            top_nodes=0,
+            threshold=given.threshold,
+            allow_absent=given.allow_absent,
+            effort=given.effort,
+            frozen=listed(given.frozen),
+            interval=given.interval,
+            keep=keep,
+        )
 
     def piece(self, result: Result, options: Options, first_row: int) -> Piece:
         tensors = [

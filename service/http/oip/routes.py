@@ -4,23 +4,22 @@ from time import perf_counter
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
-from starlette.routing import Route
 
 from glasswood import __version__
 from glasswood.columns.kinds import BooleanColumn, NumberColumn
 from glasswood.errors import quoted
 from service.http.bodies import SMALL_BYTES
-from service.http.endpoint import PredictionEndpoint
+from service.http.endpoint import PredictionRoute
 from service.http.exchange import Exchange
 from service.http.oip import schemas
-from service.http.oip.inputs import NO_PARAMETERS, code_inputs, count_rows, parse_inference
+from service.http.oip.inputs import code_inputs, count_rows, parse_inference
 from service.http.oip.outputs import TensorWriter, outputs_of
 from service.http.replies import Reply
 from service.http.routes.common import CurrentExchange, ModelName, as_json, refusals
 from service.http.routes.operations import check_ready
 from service.predict.caller import Caller
+from service.predict.engine import Question
 from service.predict.plans import SMALL_CELLS
-from service.predict.request import HttpOptions
 from service.predict.served import Served
 from service.refusals import Refusal, unavailable
 
@@ -97,16 +96,15 @@ async def infer(exchange: Exchange, caller: Caller, body: bytes) -> Reply:
     n_rows = await caller.do(is_small, count_rows, request, model)
     worker.engine.check_rows(model, n_rows)
     writer = await caller.do(is_small, TensorWriter, request, model, ignored)
-    threshold = (request.parameters or NO_PARAMETERS).threshold
-    plan = served.planner.plan(
-        HttpOptions(explain=("layers",) * writer.needs_layers, top_nodes=0, threshold=threshold)
-    )
+    plan = served.planner.plan(writer.options)
     is_small = is_small and n_rows * len(model.columns) <= SMALL_CELLS
-    coded = await caller.do(is_small, code_inputs, request, binary, model)
+    sent, coded = await caller.do(is_small, code_inputs, request, binary, model, n_rows)
     served.meters.decode.observe(perf_counter() - started)
     exchange.facts["rows"] = n_rows
 
-    text, tensors = writer.body(await worker.engine.answer(caller, served, coded, plan, writer))
+    text, tensors = writer.body(
+        await worker.engine.answer(caller, Question(served, sent, coded, plan), writer)
+    )
     if tensors is None:
         return Reply(text)
     headers = (b"content-type", b"application/octet-stream"), (_HEADER_LENGTH, b"%d" % sum(map(len, text)))
@@ -121,4 +119,4 @@ async def _find_model(exchange: Exchange) -> Served:
     return await exchange.find_model(name, version and int(version))
 
 
-routes = [Route(f"{path}/infer", PredictionEndpoint(infer), methods=["POST"]) for path in (_MODEL, _VERSION)]
+routes = [PredictionRoute(f"{path}/infer", infer) for path in (_MODEL, _VERSION)]

@@ -7,6 +7,10 @@ from pydantic import BaseModel, Field
 from service.http.schemas import Shape
 
 TAG = "Open Inference Protocol"
+_PARAMETERS = (
+    "`threshold`, `allow_absent`, `effort` and `interval`, as in /predict. `explain` (`reasons`, "
+    "`counterfactual`), `frozen` and `keep` are names with commas between."
+)
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
@@ -29,7 +33,7 @@ class RequestedOutput(BaseModel):
 
 class InferenceRequest(BaseModel):
     id: str | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: dict[str, Any] | None = Field(None, description=_PARAMETERS)
     inputs: list[InputTensor]
     outputs: list[RequestedOutput] | None = None
 

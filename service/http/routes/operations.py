@@ -37,7 +37,8 @@ async def metrics(exchange: CurrentExchange) -> Response:
     """Prometheus metrics, for all workers together."""
     worker = exchange.worker
     failing = {name: entry.error is not None for name, entry in worker.catalog.entries.items()}
-    exposition = prometheus.Exposition(await worker.monitor.snapshots(), worker.drift_watches(), failing)
+    snapshots = await worker.monitor.snapshots()
+    exposition = prometheus.Exposition(snapshots, worker.drift_watches(), failing, worker.settings)
     return Response(await asyncio.to_thread(exposition.text), media_type=prometheus.CONTENT_TYPE)
 
 

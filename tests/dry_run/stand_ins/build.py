@@ -39,7 +39,7 @@ class Counters(ctypes.Structure):
     _fields_ = tuple(
         (name, ctypes.c_int64)
         for name in (
-            *("allocated", "peak", "refused_allocations", "launches", "uploads", "downloads"),
+            *("allocated", "peak", "refused_allocations", "launches", "uploads", "downloads", "waits"),
             *("captures", "replays", "replayed_launches", "illegal_calls", "stale_replays"),
             *("capacity", "captures_to_break"),
         )

@@ -7,9 +7,8 @@ from glasswood.backends.onnx.sessions import ort
 
 
 def install(set_attribute):
-    set_attribute(
-        ort, "preload_dlls", lambda: None
-    )  # it would load NVIDIA's own, where pip has installed them
+    # It would load NVIDIA's own libraries, where pip has installed them.
+    set_attribute(ort, "preload_dlls", lambda: None)
     if not os.environ.get("DRY_RUN_KEEPS_CHECK"):
         # No kernel runs, so no output can agree with the CPU's. The check's batches are still run.
         set_attribute(cuda, "differing_output", lambda expected, found, picks: None)

@@ -15,7 +15,7 @@ enum { TO_DEVICE = 1, TO_HOST = 2 };
 // In a file named after the process, so that a test can watch a server. `Counters` in build.py mirrors it.
 static struct {
     int64_t allocated, peak, refused_allocations;
-    int64_t launches, uploads, downloads;  // outside captured graphs
+    int64_t launches, uploads, downloads, waits;  // outside captured graphs
     int64_t captures, replays, replayed_launches;
     int64_t illegal_calls, stale_replays;
     int64_t capacity, captures_to_break;  // set by tests
@@ -95,9 +95,9 @@ int cudaGraphLaunch(Graph *graph, void *stream) {
     return forbid_in_capture();
 }
 
-int cudaDeviceSynchronize(void) { return forbid_in_capture(); }
-int cudaStreamSynchronize(void *stream) { return forbid_in_capture(); }
-int cudaEventSynchronize(void *event) { return forbid_in_capture(); }
+int cudaDeviceSynchronize(void) { return counters->waits++, forbid_in_capture(); }
+int cudaStreamSynchronize(void *stream) { return counters->waits++, forbid_in_capture(); }
+int cudaEventSynchronize(void *event) { return counters->waits++, forbid_in_capture(); }
 
 // Memory
 

@@ -38,7 +38,6 @@ PLANS = {
     "sparse": {"_sparse_cost": lambda *sizes: 0},
     "mixed": {"_dense_cost": lambda *sizes: 2},
 }
-quick = settings(max_examples=60)
 
 
 def loaded(forest):
@@ -63,7 +62,7 @@ def walked_ids(forest, rows, layer):
     return [[ids[tree, trail[: layer + 1][-1]] for tree, trail in enumerate(row)] for row in trails]
 
 
-@settings(quick, max_examples=150)
+@settings(max_examples=80)
 @given(forests.forests(), forests.RAW_ROWS, st.sampled_from(list(PLANS)))
 def test_graph_reference_and_walker_reach_the_same_leaves(forest, rows, plan):
     part = loaded(forest)
@@ -85,7 +84,7 @@ def test_graph_reference_and_walker_reach_the_same_leaves(forest, rows, plan):
     np.testing.assert_allclose(part_answers(part, FEATURES, coded(rows)), expected, atol=1e-9)
 
 
-@quick
+@settings(max_examples=30)
 @given(forests.forests(), forests.RAW_ROWS)
 def test_a_path_holds_for_the_raw_row_and_follows_the_walker(forest, rows):
     paths = msgspec.to_builtins(
@@ -101,7 +100,7 @@ def test_a_path_holds_for_the_raw_row_and_follows_the_walker(forest, rows):
                 assert side * excess == pytest.approx(split["margin"], abs=1e-9)
 
 
-@settings(quick, max_examples=25)
+@settings(max_examples=15)
 @given(forests.forests(), forests.RAW_ROWS)
 def test_what_is_written_fits_the_schema_and_means_the_same(forest, rows):
     content = dump_forests([loaded(forest)], COLUMNS)

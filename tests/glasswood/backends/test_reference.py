@@ -1,4 +1,4 @@
-"""The serving graphs against the reference back end, on generated blends and rows."""
+"""The serving graphs and the compiled kernels against the reference, on generated blends and rows."""
 
 import json
 from dataclasses import replace
@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
+from glasswood.backends.devices import cpu_runner
 from glasswood.backends.onnx.compiler import serving_graph
 from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.onnx.student import is_compact
 from glasswood.backends.reference.runner import ReferenceRunner, near_a_split
-from glasswood.columns.kinds import UNSEEN, CategoryColumn, NumberColumn, features_of
+from glasswood.columns.kinds import RARE, UNSEEN, CategoryColumn, NumberColumn, features_of
 from glasswood.model.blend import Blend
 from glasswood.model.frozen import FrozenModel
 from glasswood.model.head import Calibrator, Head
@@ -97,13 +99,51 @@ def by_id(outputs, n_ids):
     return dense
 
 
-@settings(max_examples=70)
-@given(models(), st.sampled_from(["answer", "top_nodes", "all_nodes"]), st.booleans())
+DETAILS = st.sampled_from(["answer", "top_nodes", "all_nodes"])
+
+
+@settings(max_examples=50)
+@given(models(), DETAILS, st.booleans())
 def test_the_graph_gives_the_reference_outputs(case, detail, explains_first):
-    (model, rows), explained = case, 0 if explains_first else -1
+    assert_as_the_reference(CpuRunner(serving_graph(case[0], detail), 1), *case, detail, explains_first)
+
+
+@settings(max_examples=80)
+@given(models(), DETAILS, st.booleans(), st.sampled_from([7, 40]))
+def test_the_cpu_gives_the_reference_outputs(case, detail, explains_first, n_rows):
+    model, rows = case
+    assert_as_the_reference(cpu_runner(model, detail), model, rows[:n_rows], detail, explains_first)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 3]), DETAILS, st.booleans(), st.booleans())
+def test_a_student_with_many_terms_a_column_gives_the_reference_outputs(
+    seed, n_outputs, detail, is_pooled, is_first
+):
+    rng = np.random.default_rng(seed)
+    ramps = [
+        Term(0, "value", fill=0.25, low=low, high=low + 0.75, center=low, scale=0.75)
+        for low in (-2, -1, -0.5, 1)
+    ]
+    colours = [Term(3, "equals", category=code, fill=0.25, center=0.5, scale=0.5) for code in (RARE, 0, 2)]
+    terms = (*ramps, *colours, TERMS[0], TERMS[2], *(Term(feature, "missing") for feature in (0, 3)))
+    widths = rng.integers(1, 20, rng.integers(1, 5)).tolist()
+    network = random_student(rng, terms, FEATURES, n_outputs, widths, kinds=["spherical"])
+    model, rows = model_of([network], [1], n_outputs, rng, ends_at_answer=True), some_rows(rng, 60)
+    model, rows[::7, 3] = (
+        replace(model, features=(*FEATURES[:3], replace(FEATURES[3], pooled=is_pooled))),
+        RARE,
+    )
+    assert is_compact(model)
+    for runner in (CpuRunner(serving_graph(model, detail), 1), cpu_runner(model, detail)):
+        assert_as_the_reference(runner, model, rows, detail, is_first)
+
+
+def assert_as_the_reference(runner, model, rows, detail, explains_first):
+    explained = 0 if explains_first else 1 if model.head.n_classes == 2 else -1
     # The forests' sums are exact in float32, ties too, but for the tiny number, which a sum may absorb.
     rows = rows[~(near_a_split(model.blend, FEATURES, rows) & (rows == np.float32(1e-40)).any(axis=1))]
-    found = CpuRunner(serving_graph(model, detail), 1).run(rows, explained)
+    found = runner.run(rows, explained)
     expected = ReferenceRunner(model, detail).run(rows, explained)
     assert {name: (a.shape, a.dtype) for name, a in found.items()} == {
         name: (a.shape, a.dtype) for name, a in expected.items()
@@ -115,7 +155,7 @@ def test_the_graph_gives_the_reference_outputs(case, detail, explains_first):
     if detail != "answer":
         np.testing.assert_allclose(found["estimate"][same], expected["estimate"][same], **close)
     if detail != "answer" and model.nodes.values:
-        answer = found["answer"][:, 0] if explains_first else found["answer"].max(axis=1)
+        answer = found["answer"][:, explained] if explained >= 0 else found["answer"].max(axis=1)
         np.testing.assert_allclose(found["estimate"][:, -1], answer, rtol=1e-6, atol=1e-6)
     if "nodes" in found:
         np.testing.assert_allclose(found["membership"], expected["membership"], **close)

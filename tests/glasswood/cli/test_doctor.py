@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
+from glasswood.backends.native.runner import NativeRunner
 from glasswood.backends.onnx import nvidia
-from glasswood.backends.onnx.cpu import CpuRunner
 from tests.support.commands import run_glasswood
 from tests.support.server import ROOT
 
@@ -23,7 +23,7 @@ def test_without_a_gpu_it_says_why_and_checks_the_cpu():
 
 @pytest.mark.parametrize("output", ["answer", "estimate", "nodes"])
 def test_a_device_that_is_wrong_on_one_row_in_fifty_fails(output, monkeypatch):
-    run = CpuRunner.run
+    run = NativeRunner.run
 
     def spoiled(self, coded, explained=-1):
         outputs = run(self, coded, explained)
@@ -31,7 +31,7 @@ def test_a_device_that_is_wrong_on_one_row_in_fifty_fails(output, monkeypatch):
             outputs[output][::50] += 1
         return outputs
 
-    monkeypatch.setattr(CpuRunner, "run", spoiled)
+    monkeypatch.setattr(NativeRunner, "run", spoiled)
     ran = run_glasswood("doctor", ROOT / "models" / "penguins")
     assert ran.status == 1 and f"FAILED: its {output} differs from the reference's" in ran.out
 

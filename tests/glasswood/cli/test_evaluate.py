@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 from tests.support.families import saved_family
@@ -65,3 +66,54 @@ def test_bad_input_gets_a_sentence(change, complaint, run, churn, tmp_path):
     finished = run("evaluate", churn, tmp_path / "bad.csv")
     assert (finished.status, finished.out) == (2, "")
     assert complaint in finished.err
+
+
+def test_groups_of_a_column_that_is_no_feature(run, churn, tmp_path):
+    region = np.array(["north", "north", "=south", "north", None, "=south"] * 50)
+    labels = LABELS.astype(object).mask(np.arange(300) % 7 == 0)
+    FRAME.assign(churn=labels, Region=region).to_csv(tmp_path / "test.csv", index=False)
+    arguments = "evaluate", churn, tmp_path / "test.csv", "--by", "region", "--threshold", 0.3
+    groups = json.loads(run(*arguments, "--json").out)["groups"]
+    assert [group["group"] for group in groups] == ["north", "=south", None]
+
+    chance = customer_dtn().predict_proba(FRAME)[:, 1]
+    for group in groups:
+        own = (region == group["group"]) & labels.notna()
+        flagged = chance[own] >= 0.3
+        wanted = {
+            "auc": metrics.roc_auc_score(LABELS[own], chance[own]),
+            "mean_predicted": chance[own].mean(),
+            "mean_observed": LABELS[own].mean(),
+            "flagged": flagged.mean(),
+            "recall": metrics.recall_score(LABELS[own], flagged),
+            "false_positive_rate": flagged[~LABELS[own]].mean(),
+        }
+        assert group["rows"] == own.sum()
+        assert {name: group["metrics"][name] for name in wanted} == pytest.approx(wanted, abs=1e-4)
+        wilson = stats.binomtest(flagged.sum(), own.sum()).proportion_ci(method="wilson")
+        assert group["intervals"]["flagged"] == pytest.approx(list(wilson))
+        assert group["ratios"]["flagged"] == pytest.approx(flagged.mean() / groups[0]["metrics"]["flagged"])
+    low, high = groups[1]["ratio_intervals"]["flagged"]
+    assert low < groups[1]["ratios"]["flagged"] < high
+    assert "(missing)" in run(*arguments).out
+    assert "did you mean 'Region'" in run("evaluate", churn, tmp_path / "test.csv", "--by", "regoin").err
+
+
+def test_many_numbers_are_banded_and_many_names_pooled(run, churn, tmp_path):
+    FRAME.assign(churn=LABELS, name=[f"n{row % 100}" for row in range(300)]).to_parquet(tmp_path / "test")
+    found = run("evaluate", churn, tmp_path / "test", "--by", "tenure", "--by", "name", "--json").out
+    bands, names = (
+        [g for g in json.loads(found)["groups"] if g["column"] == by] for by in ("tenure", "name")
+    )
+    assert [band["rows"] for band in bands] == pytest.approx([60] * 5, abs=8)
+    for band in bands:
+        assert band["rows"] == FRAME.tenure.between(*map(int, band["group"].split(" to "))).sum()
+    assert (len(names), names[-1]["group"], names[-1]["rows"]) == (50, "(51 smaller groups)", 153)
+    assert names[0]["intervals"]["log_loss"] is None
+
+
+def test_missing_cells_are_the_reference_only_if_there_is_no_other_group(run, churn, tmp_path):
+    sparse = FRAME.assign(churn=LABELS, sex=[None, None, None, "f", "f", "m"] * 50, blank=None)
+    sparse.to_csv(tmp_path / "test.csv", index=False)
+    found = run("evaluate", churn, tmp_path / "test.csv", "--by", "sex", "--by", "blank", "--json").out
+    assert [group["group"] for group in json.loads(found)["groups"] if group["is_largest"]] == ["f", None]

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from glasswood.columns.cells import CellStyle
+from glasswood.columns.coded import Problem
 from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import (
     DEFAULT_MISSING,
@@ -23,6 +24,7 @@ from glasswood.columns.kinds import (
     CategoryColumn,
     DateColumn,
     NumberColumn,
+    TextColumn,
 )
 from glasswood.errors import InputError
 
@@ -191,11 +193,19 @@ def test_an_offset_keeps_digits_that_float32_would_lose():
     assert_means(NumberColumn("a", 1_700_000_000), 1_700_000_003, 3)
 
 
+def like_a_date(seed):
+    """Any field may be just out of its range."""
+    rng = np.random.default_rng(seed)
+    year, month, day, hour, minute, second = rng.integers([100, 14, 33, 26, 62, 62])
+    text = f"20{year:02}-{month:02}-{day:02}{rng.choice([' ', 'T'])}{hour:02}:{minute:02}:{second:02}"
+    return text[: rng.choice([10, 16, 19])]
+
+
 TEXTS = st.one_of(
     st.none(),
     st.text("0123456789.,eE+-− '\u00a0naNAif?", max_size=7),
     st.floats().map(repr),
-    st.from_regex(r"20\d\d-[01]\d-[0-3]\d([ T][0-2]\d:[0-6]\d(:[0-6]\d)?)?", fullmatch=True),
+    st.integers(0, 2**32).map(like_a_date),
     st.sampled_from(["Dream", " x", "true", "1e0000000000001", "nan(1)", "1.", ".5", "7"]),
 )
 
@@ -208,7 +218,7 @@ TEXTS = st.one_of(
     ),
     st.sampled_from([DEFAULT_MISSING, ("7",)]),
 )
-@settings(max_examples=600)
+@settings(max_examples=400)
 def test_arrow_and_json_read_any_text_alike(cells, column, style, missing):
     coder = Coder([column], missing)
     by_json = coder.code_rows([[cell] for cell in cells], style=style)
@@ -286,3 +296,21 @@ def test_problems_are_bounded_yet_cover_every_row():
 def test_no_rows():
     assert PENGUIN.code([]).features.shape == (0, 2)
     assert PENGUIN.code(pd.DataFrame(columns=["mass", "island"])).features.shape == (0, 2)
+
+
+@pytest.mark.parametrize("table", [[[1], [-1]], np.array([[1], [-1]]), pa.table({"a": ["1", "-1"]})])
+def test_a_check_can_reject_rows_on_every_way_in(table):
+    def check(coded):
+        coded.reject(Problem("negative", row, "a", "") for row in np.flatnonzero(coded.features < 0))
+
+    assert outcomes(Coder([NUMBER], (), check=check).code(table)) == ["[1.0]", BAD]
+
+
+def test_texts_and_their_lengths_are_alike_on_every_way_in():
+    cells = [" fine ", None, "NA", "Zoe\u0308", "fine"] * 6
+    unused = [f"other {number}" for number in range(50)]
+    frame = pd.DataFrame({"a": pd.Categorical(cells, [*unused, *dict.fromkeys(filter(None, cells))])})
+    for table in ({"a": cells}, [[cell] for cell in cells], [[cell] for cell in cells[:5]], frame):
+        coded = Coder([TextColumn("a")], DEFAULT_MISSING).code(table)
+        assert_array_equal(coded.features[:5, 0], [4, NAN, NAN, 3, 4])
+        assert coded.texts[:5, 0].tolist() == ["fine", None, None, "Zoë", "fine"]

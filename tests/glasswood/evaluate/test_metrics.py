@@ -53,3 +53,12 @@ def test_no_threshold_beats_the_best(metric):
     best = best_threshold(RISK, HAPPENED == 1, WEIGHTS, metric)
     chosen, *others = threshold_table(RISK, HAPPENED == 1, WEIGHTS, [best, *np.unique(RISK)])
     assert chosen[metric] == pytest.approx(max(row[metric] for row in others))
+
+
+@pytest.mark.parametrize(("name", "power"), [("poisson", 1), ("gamma", 2), ("tweedie", 1.3)])
+def test_deviances_against_scikit_learn(name, power):
+    truth = np.random.default_rng(1).poisson(3 * RISK) + 0.5 * (power == 2)
+    found = score_answers(RISK[:, None], truth, WEIGHTS, power=power)
+    wanted = metrics.mean_tweedie_deviance(truth, RISK, sample_weight=WEIGHTS, power=power)
+    assert next(iter(found.items())) == (f"{name}_deviance", pytest.approx(wanted))
+    assert f"{name}_deviance" not in score_answers(RISK[:, None], truth - 1, WEIGHTS, power=power)

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import shap
 
 import glasswood
 from glasswood.columns.encoder import Encoder
@@ -10,6 +9,7 @@ from glasswood.explain.contributions import Explainer, runs_per_row
 from glasswood.explain.references import synthetic_rows
 from tests.support.families import FAMILIES, saved_family
 from tests.support.models import QUICK_DTN, customers
+from tests.support.shapley import exact_shapley
 from training import DTNClassifier, export
 
 
@@ -30,21 +30,16 @@ def wide(tmp_path_factory):
     return glasswood.load(export(estimator, tmp_path_factory.mktemp("wide")), device="cpu"), frame
 
 
-def test_they_agree_with_the_exact_explainer_of_shap(family):
+def test_they_are_the_exact_shapley_values(family):
     model, frame = family
     rows, reference = frame.iloc[[0, 3, 200]], frame.iloc[5::70]
     result = model.predict(rows, explain=["contributions"], reference=reference)
-    coded, background = (model.coder.code(some).features.astype(np.float64) for some in (rows, reference))
-    exact = shap.explainers.Exact(lambda x: model.run(x.astype(np.float32))["answer"], background)(
-        coded, silent=True
-    )
-    picked = np.arange(3), result.explained_numbers
-    scale = max(1, np.abs(result.answer).max())
-    wanted = exact.values.reshape(3, len(model.columns), -1)[picked[0], :, picked[1]]
-    np.testing.assert_allclose(result.contributions.values, wanted, atol=1e-5 * scale)
-    np.testing.assert_allclose(
-        result.contributions.base, exact.base_values.reshape(3, -1)[picked], atol=1e-5 * scale
-    )
+    coded, background = (model.coder.code(some).features for some in (rows, reference))
+    found, close = result.contributions, {"atol": 1e-5 * max(1, np.abs(result.answer).max())}
+    for row, output in enumerate(result.explained_numbers):
+        base, values = exact_shapley(lambda mixed: model.run(mixed)["answer"], coded[row], background)
+        np.testing.assert_allclose(found.values[row], values[:, output], **close)
+        np.testing.assert_allclose(found.base[row], base[output], **close)
 
 
 def test_they_add_up_to_the_answer(family, wide):
@@ -89,7 +84,7 @@ def test_walks_are_exact_for_pairwise_interactions_and_cost_what_is_said():
         runs.append(len(x))
         return np.einsum("ri,ij,rj->r", x, coupling, x)[:, None]
 
-    x = rng.normal(size=(3, 12))
+    x = np.float32(rng.normal(size=(3, 12)))
     ends = answer(x)[:, 0]
     encoder = Encoder([NumberColumn(str(n)) for n in range(12)], ())
     explainer = Explainer(encoder, range(12), np.zeros((1, 12)), effort=2, width=1)

@@ -90,6 +90,7 @@ def test_inspect_says_how_the_student_compared(tmp_path, capsys):
         "student": 0.415,
         "metric": "log_loss",
         "rows": "held_out",
+        "against": "labels",
     }
     assert json.loads(capsys.readouterr().out)["distillation"] == expected
     inspect.callback(version, None, (), False)

@@ -2,7 +2,9 @@ import json
 
 import msgspec
 import numpy as np
+import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 
 import glasswood
 from tests.support import forests
@@ -59,3 +61,15 @@ def test_text_names_categories_and_missing_cells(tmp_path):
     present, missing = ({step.split.text for step in routes[0].steps} for routes in paths)
     assert present == {"contract = monthly", "tenure > 30.5"}
     assert "tenure > 30.5 (missing: tenure)" in missing
+
+
+def test_lightgbm_s_thresholds_beside_zero_read_as_zero(tmp_path):
+    frame = pd.DataFrame({"debt": [-1, 0, 1] * 30})
+    booster = LGBMRegressor(n_estimators=1, verbose=-1, n_jobs=1).fit(frame, [0, 1, 5] * 30)
+    export(booster, tmp_path, X=frame)
+    paths = glasswood.load(tmp_path).predict(frame[:3], explain=["path"]).path
+    assert [[step.split.text for step in routes[0].steps] for routes in paths] == [
+        ["debt ≤ 0", "debt < 0"],
+        ["debt ≤ 0", "debt ≥ 0"],
+        ["debt > 0"],
+    ]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-import shap
 
 import glasswood
 from tests.support.families import saved_family
 from tests.support.models import customers
+from tests.support.shapley import exact_shapley
 from tests.support.students import as_student
 from training import export
 from training.trees.estimators import CARTClassifier
@@ -20,19 +20,19 @@ def test_steps_are_the_exact_shapley_values_of_each_layers_change(name, tmp_path
     close = {"atol": 1e-5 * max(1, np.abs(plain.answer).max())}
     np.testing.assert_allclose(steps.values.sum(axis=1), plain.contributions.values, **close)
 
-    coded, background = (model.coder.code(some).features.astype(float) for some in (rows, reference))
+    coded, background = (model.coder.code(some).features for some in (rows, reference))
     for row, output in enumerate(plain.explained_numbers):
         options = model.options(
             explain=["layers"], explained_class=model.classes[output] if model.classes else None
         )
 
         def changes(mixtures, key=options.batch_key):
-            outputs = model.run(mixtures.astype(np.float32), key)
+            outputs = model.run(mixtures, key)
             so_far = np.column_stack([outputs["estimate"][:, :-1], outputs["answer"][:, key.explained]])
             return np.diff(so_far.astype(float), axis=1, prepend=0)
 
-        exact = shap.explainers.Exact(changes, background)(coded[row : row + 1], silent=True)
-        np.testing.assert_allclose(steps.values[row], exact.values[0].T, **close)
+        _, exact = exact_shapley(changes, coded[row], background)
+        np.testing.assert_allclose(steps.values[row], exact.T, **close)
 
 
 def test_walked_steps_add_up_and_a_column_moves_nothing_before_it_is_read(tmp_path):

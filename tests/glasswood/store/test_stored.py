@@ -13,26 +13,23 @@ from hypothesis import strategies as st
 import glasswood
 from glasswood.cli.inspect import inspect
 from glasswood.describe import example_row
-from tests.support.families import saved_family
+from tests.release.releases import releases
 from tests.support.mutations import mutate_json, mutated_array, mutated_bytes
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:glasswood")
 
 RANDOMS = st.integers(0, 2**64).map(Random)
 ROUND = settings(max_examples=80)
-HOLDERS = {
-    "network.npz": ["dtn-s", "sdt", "ndf", "student", "student-regression"],
-    "trees.json": ["tao", "bagged-linear", "adaboost", "adaboost-median", "fao"],
-}
+VERSIONS = [
+    {path.name: path.read_bytes() for path in sorted(version.iterdir())}
+    for version in sorted(releases()[-1].glob("models/*/1"))
+]
+"""The newest release has a model of every kind."""
+ARCHIVES = sorted({name for files in VERSIONS for name in files if name.endswith(".npz")})
 
 
-@pytest.fixture(scope="module")
-def originals(tmp_path_factory):
-    names = [name for holders in HOLDERS.values() for name in holders]
-    folders = {name: saved_family(name, tmp_path_factory.mktemp("model")).folder / "1" for name in names}
-    return {
-        name: {path.name: path.read_bytes() for path in folder.iterdir()} for name, folder in folders.items()
-    }
+def holder_of(name, random):
+    return random.choice([files for files in VERSIONS if name in files])
 
 
 @pytest.fixture(scope="module")
@@ -81,8 +78,14 @@ def check_answers(model):
     usual = example_row(model.stored)
     numbers = [column.name for column in model.manifest.columns if column.__struct_config__.tag == "number"]
     rows = [usual, dict.fromkeys(usual), *(usual | dict.fromkeys(numbers, far) for far in (3e38, -3e38))]
+    if (
+        exposure := model.manifest.exposure
+    ):  # which may not be missing, nor so large that the answer overflows
+        rows = [row | {exposure: 1} for row in rows]
     kinds = ["layers", "path", "contributions"]
-    result = model.predict(rows, explain=kinds, top_nodes=0, reference=rows[:1], effort=2)
+    level = 0.9 if model.manifest.intervals else None
+    result = model.predict(rows, explain=kinds, top_nodes=0, reference=rows[:1], effort=2, interval=level)
+    assert level is None or (result.lower <= result.upper).all()
     for array in (result.answer, result.layers.estimate, result.contributions.values):
         assert np.isfinite(array).all()
     for shares in [layer.membership for layer in result.layers] + [result.answer] * bool(model.classes):
@@ -96,23 +99,20 @@ def check_answers(model):
 
 @ROUND
 @given(RANDOMS)
-def test_any_model_json_is_refused_or_works(originals, folder, random):
-    files = originals[random.choice(list(originals))]
+def test_any_model_json_is_refused_or_works(folder, random):
+    files = random.choice(VERSIONS)
     check(folder, files, "model.json", damaged_json(files["model.json"], random, ["settings", "checksums"]))
 
 
 @ROUND
 @given(RANDOMS)
-def test_any_trees_json_is_refused_or_works(originals, folder, random):
-    files = originals[random.choice(HOLDERS["trees.json"])]
+def test_any_trees_json_is_refused_or_works(folder, random):
+    files = holder_of("trees.json", random)
     check(folder, files, "trees.json", damaged_json(files["trees.json"], random))
 
 
 @ROUND
 @given(RANDOMS)
-def test_any_npz_file_is_refused_or_works(originals, folder, random):
-    files, name = (
-        originals[random.choice(HOLDERS["network.npz"])],
-        random.choice(["network.npz", "nodes.npz"]),
-    )
+def test_any_npz_file_is_refused_or_works(folder, random):
+    files = holder_of(name := random.choice(ARCHIVES), random)
     check(folder, files, name, damaged_npz(files[name], random))

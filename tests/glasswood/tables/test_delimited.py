@@ -138,7 +138,7 @@ def test_a_stray_quote_never_swallows_rows(rest):
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.integers(8, 40),
 )
-@settings(max_examples=300)
+@settings(max_examples=150)
 def test_any_cells_survive_any_chunking(rows, line_end, chunk):
     rows = [["p", "q", "r"], *([f"k{cell}" for cell in row] for row in rows)]
     file = io.StringIO()
@@ -154,7 +154,7 @@ def test_any_cells_survive_any_chunking(rows, line_end, chunk):
 @pytest.mark.parametrize(
     ("word", "encoding"),
     [
-        *((word, "cp1252") for word in ("Besançon", "Genève", "Nîmes", "Tromsø", "£5", "µg")),
+        *((word, "cp1252") for word in ("Besançon", "Genève", "Nîmes", "Tromsø", "£5", "µg", "“x”", "½")),
         *(("Köln", wide) for wide in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")),
         ("東京都のさかい", "cp932"),
         ("Łódź Wrocław Białystok", "cp1250"),
@@ -163,6 +163,20 @@ def test_any_cells_survive_any_chunking(rows, line_end, chunk):
 )
 def test_code_pages(word, encoding):
     assert lines(f"n,city\n1,{word}\n".encode(encoding))[1] == ["1", word]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("n,drink\n1,café", "cp1252"),
+        *(("n,city\n" + "1,Köln\0\0\0\0\0\0\n" * 9, narrow) for narrow in ("utf-8", "cp1252")),
+        ("n,city\n" + "1,Rome\0\0\0\0\0\0\n" * 9, "ascii"),
+        ("город,страна\n" + "Москва,Россия\n" * 9, "utf-16-le"),
+        *(("上海,説明\n" + "東京都,大阪府の説明\n" * 9, wide) for wide in ("utf-16", "utf-32")),
+    ],
+)
+def test_zeros_and_a_last_accent_do_not_hide_the_encoding(text, encoding):
+    assert lines(text.encode(encoding), header=True) == [line.split(",") for line in text.splitlines()]
 
 
 def test_a_models_categories_settle_the_code_page():

@@ -17,7 +17,8 @@ from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING, CategoryColumn, NumberColumn
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions, json_rows, open_table, sources
-from glasswood.tables.coding import check_columns, code_body
+from glasswood.tables.coding import check_columns
+from tests.support.bodies import code_body
 from tests.support.commands import run_glasswood
 from training import TAOClassifier, export
 from training.columns.dataset import Choices, read_dataset

@@ -19,8 +19,10 @@ from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING, CategoryColumn, NumberColumn, features_of
 from glasswood.errors import InputError
 from glasswood.tables import ReadOptions, open_table, sources
-from glasswood.tables.coding import code_batch, code_body
+from glasswood.tables.coding import code_batch
+from glasswood.tables.inflation import inflated_size
 from glasswood.tables.options import LONGEST_ROW, MOST_COLUMNS
+from tests.support.bodies import code_body
 from tests.support.forms import FORMS, saved_as
 from tests.support.models import PENGUINS_CSV
 from training.columns.dataset import Choices, read_dataset
@@ -126,6 +128,13 @@ def test_json_keeps_spellings_and_bad_lines_keep_their_place():
     assert "line 2 is not valid JSON" in faults[1]
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_a_bad_json_line_has_its_number_wherever_chunks_end(line_end, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK", 11)
+    _, faults = rows_of(line_end.join([b'{"x": 1}'] * 20 + [b"{oops}", b""]))
+    assert faults == {20: "line 21 is not valid JSON ('{oops}')"}
+
+
 def test_the_sheet_that_holds_the_columns_is_read(tmp_path):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         pd.DataFrame({"Exported": ["today"]}).to_excel(book, sheet_name="About", index=False)
@@ -206,3 +215,21 @@ def test_arrow_with_false_offsets_is_refused():
     body = file.getvalue().replace(np.int32([0, 4, 8]).tobytes(), np.int32([0, 10**9, 8]).tobytes())
     with pytest.raises(InputError, match="cannot be read"):
         rows_of(body)
+
+
+@pytest.mark.parametrize("codec", ["lz4", "zstd"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_compressed_arrow_buffer_is_measured_before_it_is_inflated(codec, shift):
+    table, file = pa.table({"a": np.zeros(100_000)}), io.BytesIO()
+    with pa.ipc.new_stream(file, table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as writer:
+        writer.write_table(table)
+    assert inflated_size(bytes(shift) + file.getvalue()) == 800_000
+
+
+def test_a_frame_is_found_at_any_place_in_a_body():
+    frame = (1000).to_bytes(8, "little") + b"\x28\xb5\x2f\xfd"
+    for size in range(0, 200, 7):
+        assert inflated_size(bytes(size)) == 0
+        assert {inflated_size(bytes(place) + frame + bytes(size - place)) for place in range(size + 1)} == {
+            1000
+        }

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from decimal import Decimal
 
 import fsspec
@@ -19,6 +18,7 @@ from glasswood.tables import open_table, sources
 from service.scoring import pipeline
 from tests.support.families import saved_family
 from tests.support.models import customer_dtn, customers
+from tests.support.server import eventually
 
 pytest_plugins = ["tests.support.scoring"]
 
@@ -197,6 +197,55 @@ def test_threshold(run, churn, data):
     assert any(0.1 < float(row["probability_true"]) < 0.5 for row in rows)
 
 
+def test_adverse_reasons_are_the_contributions_that_raise_the_risk(run, churn, tmp_path):
+    FRAME[:20].to_csv(tmp_path / "in.csv", index=False)
+    flags = (
+        "--explain",
+        "reasons",
+        "--explain",
+        "contributions",
+        "--reasons",
+        0,
+        "--reference",
+        tmp_path / "in.csv",
+    )
+    rows = run("score", churn, tmp_path / "in.csv", "--out", "-", *flags).rows
+    assert any(row["adverse_2_column"] for row in rows)
+    for row in rows:
+        named = [name for rank in range(1, 5) if (name := row[f"adverse_{rank}_column"])]
+        sizes = [float(row[f"contribution_{name}"]) for name in named]
+        assert sizes == sorted(sizes, reverse=True) and all(size > 0 for size in sizes)
+        assert all(name in row[f"adverse_{rank}_text"] for rank, name in enumerate(named, 1))
+
+
+def test_a_counterfactual_flips_the_label_when_it_is_scored(run, churn, tmp_path):
+    rows, path = FRAME[:20].to_dict("records"), tmp_path / "in.csv"
+    pd.DataFrame(rows).to_csv(path, index=False)
+    before = run("score", churn, path, "--out", "-", "--explain", "counterfactual", "--frozen", "tenure").rows
+    changes = [json.loads(row["counterfactual"] or "{}").get("changes", {}) for row in before]
+    assert any(changes) and not any("tenure" in each for each in changes)
+    pd.DataFrame(map(dict.__or__, rows, changes)).to_csv(path, index=False)
+    after = run("score", churn, path, "--out", "-").rows
+    flipped = [one["prediction"] != other["prediction"] for one, other in zip(before, after, strict=True)]
+    assert flipped == list(map(bool, changes))
+
+
+def test_intervals_hold_their_share_of_new_outcomes(run, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": (x := rng.normal(size=6000)), "y": 3 * x + rng.normal(size=6000)})
+    frame[:4000].to_csv(tmp_path / "train.csv", index=False)
+    frame[4000:].to_csv(tmp_path / "new.csv", index=False)
+    model, out = tmp_path / "model", tmp_path / "out.parquet"
+    assert (
+        run("train", tmp_path / "train.csv", "--target", "y", "--model", "cart", "--out", model).status == 0
+    )
+    assert run("score", model, tmp_path / "new.csv", "--out", out, "--interval", 0.8).status == 0
+    scored = pd.read_parquet(out)
+    assert frame.y[4000:].reset_index(drop=True).between(scored.lower, scored.upper).mean() == pytest.approx(
+        0.8, abs=0.05
+    )
+
+
 def test_a_regression(run, tmp_path):
     model = saved_family("bagged-linear", tmp_path / "model")
     model.frame.to_csv(tmp_path / "in.csv", index=False)
@@ -221,6 +270,10 @@ def test_a_regression(run, tmp_path):
         (f"{HEADER}\n{ROW}", ["--format", "xlsx"], "cannot tell a format"),
         (f"{HEADER}\n{ROW}", ["--class", "maybe"], "no class 'maybe'"),
         (f"{HEADER}\n{ROW}", ["--effort", 8], "only to --explain contributions"),
+        (f"{HEADER}\n{ROW}", ["--frozen", "tenure"], "only to --explain counterfactual"),
+        (f"{HEADER}\n{ROW}", ["--explain", "counterfactual", "--frozen", "tenur"], "did you mean 'tenure'"),
+        (f"{HEADER}\n{ROW}", ["--explain", "reasons", "--reasons", 2], "gives up to four"),
+        (f"{HEADER}\n{ROW}", ["--interval", 0.9], "only to a regression"),
         (f"{HEADER}\n{ROW}", ["--separator", "ab"], "one ASCII character"),
         (f"{HEADER}\n{ROW}", ["--encoding", "rot13"], "not a known encoding"),
     ],
@@ -287,12 +340,8 @@ def test_a_kill_leaves_no_file_that_looks_finished(how, churn, tmp_path):
     ) as process:
         process.stdin.write((f"{HEADER}\n" + f"{ROW}\n" * 200_000).encode())
         process.stdin.flush()
-        deadline = time.monotonic() + 120
-        while not any(
-            path.stat().st_size for path in tmp_path.iterdir()
-        ):  # rows go out before the input ends
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
+        # Rows go out before the input ends.
+        eventually(lambda: any(path.stat().st_size for path in tmp_path.iterdir()), 120)
         process.send_signal(how)
         assert process.wait(60) != 0
     assert [path.suffix for path in tmp_path.iterdir()] == [".unfinished"] * (how == signal.SIGKILL)

@@ -1,8 +1,9 @@
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from service.http.bodies import SMALL_BYTES
@@ -16,14 +17,18 @@ texts = st.text(st.characters() | st.just("\ud800"), max_size=4) | st.sampled_fr
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | texts | st.just(10**400)
 anything = scalars | st.lists(scalars, max_size=2) | st.dictionaries(texts, scalars, max_size=2)
 OPTIONS = {
-    "explain": st.lists(st.sampled_from(["layers", "path", "contributions", "scores"]), max_size=3),
+    "explain": st.lists(
+        st.sampled_from(["layers", "path", "contributions", "scores", "reasons"]), max_size=3
+    ),
     "top_nodes": st.integers(0, 20),
     "threshold": st.floats(0, 1),
     "class": st.booleans(),
     "allow_absent": st.booleans(),
     "on_error": st.just("row"),
     "effort": st.integers(2, 9),
+    "keep": st.lists(st.sampled_from(["tenure", "Grade", "since"]), max_size=2),
 }
+UNIFORM_OPTIONS = "allow_absent", "on_error", "keep"
 
 
 @st.composite
@@ -80,34 +85,51 @@ number_texts = st.one_of(
     st.from_regex(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})?", fullmatch=True),
     st.sampled_from(["null", "-0", "-0.0", "1700000036", "1700000036.5", "3e38", "3.5e38", "1" + "0" * 308]),
 )
-strays = st.tuples(
-    st.sampled_from(['"b"', '"\\u0062"', '"B"', '"gr\\u00f6\\u00dfe"', '"id"']),
-    number_texts | st.sampled_from(["true", '"1"', "[]", "NaN"]),
+odd_cells = st.one_of(
+    number_texts,
+    anything.map(json.dumps),
+    st.from_regex(r"[-+]?[0-9]{0,3}\.?[0-9]{0,3}", fullmatch=True),
+    st.sampled_from(
+        ["nul", "-NaN", '"a\\"', '"\\\\"', '"\\x"', '"\\u006donthly"', '"\t"', '1"', "1:2", "01"]
+    ),
 )
 
 
 @st.composite
-def number_rows(draw):
-    names = draw(st.permutations(['"größe"', '"when"', '"b"']))
-    rows = [[(name, draw(number_texts)) for name in names] for _ in range(draw(st.integers(0, 4)))]
-    if rows and draw(st.booleans()):
-        rows[-1][draw(st.integers(0, 3)) :] = draw(st.lists(strays, max_size=2))
-    return ",".join("{" + ",".join(map(":".join, row)) + "}" for row in rows)
+def uniform_bodies(draw):
+    """Rows that are laid out alike, in any way, with a few cells that are odd or are not JSON."""
+    rows = [{name: json.dumps(cell) for name, cell in row.items()} for row in as_json_rows(draw(good_rows))]
+    rows = [row | {"größe": draw(number_texts), "when": "1700000036", "b": "1"} for row in rows * 2]
+    names = draw(st.permutations(list(rows[0])))[draw(st.sampled_from([0, 0, 0, 1])) :]
+    for place, name, cell in draw(
+        st.lists(st.tuples(st.integers(0, 15), st.sampled_from(names), odd_cells), max_size=3)
+    ):
+        rows[place % len(rows)][name] = cell
+    comma, colon = draw(st.sampled_from([(",", ":"), (", ", ": "), ("\r\n\t,\n" + " " * 20, " :")]))
+    fields = draw(st.fixed_dictionaries({}, optional={key: OPTIONS[key] for key in UNIFORM_OPTIONS}))
+    if draw(st.booleans()):
+        fields["columns"], texts = names, [f"[{comma.join(map(row.get, names))}]" for row in rows]
+    else:
+        keys = [json.dumps(name, ensure_ascii=draw(st.booleans())) + colon for name in names]
+        texts = [f"{{{comma.join(map(str.__add__, keys, map(row.get, names)))} }}" for row in rows]
+    members = draw(st.permutations([*fields.items(), ("rows", "ROWS")]))
+    return json.dumps(dict(members)).replace('"ROWS"', f"[{comma.join(texts)}]").encode()
 
 
+@settings(max_examples=300)
 @given(
-    name=st.sampled_from(["numbers", "amount"]),
-    rows=number_rows(),
-    options=st.fixed_dictionaries({}, optional={key: OPTIONS[key] for key in ("explain", "on_error")}),
+    name=st.sampled_from(["kinds", "numbers", "amount"]),
+    body=uniform_bodies(),
     edits=st.just([]) | st.just([]) | damage,
 )
-def test_the_quick_way_for_numbers_agrees_with_the_general_way(service, name, rows, options, edits):
-    body = damaged(json.dumps({"rows": "ROWS", **options}).replace('"ROWS"', f"[{rows}]").encode(), edits)
-    body += b" " * SMALL_BYTES
+def test_the_quick_way_for_uniform_rows_agrees_with_the_general_way(service, name, body, edits):
+    body = damaged(body, edits) + b" " * SMALL_BYTES
     quick = service.post(f"/models/{name}/predict", body)
-    general = service.post(
-        f"/models/{name}/predict", body, {"model": name}
-    )  # a query rules the quick way out
-    assert (quick.status, quick.body) == (general.status, general.body)
+    with patch("service.http.routes.predict.split_rows", return_value=None):
+        general = service.post(f"/models/{name}/predict", body)
+    if general.status == 400:  # a wrong option may be found before the wrong JSON is
+        assert quick.status >= 400
+    else:
+        assert (quick.status, quick.body) == (general.status, general.body)
     if quick.status == 200:
         assert_answers(quick.json(), json.loads(body), service.models[name])

@@ -83,12 +83,14 @@ def post_table(service, body, media_type, reading=None):
     query = {"model": "kinds", "on_error": "row"} | (reading or {})
     answer = service.post("/predict", body, query, {"content-type": media_type})
     found = probabilities(answer) if answer.status == 200 else None
-    if (preview := service.post("/page/rows", body, query)).status == 200:
+    if (preview := service.post("/page/rows/0", body, query)).status == 200:
         rows = preview.json()["rows"]
         if found is not None and len(found) == len(rows):  # the page, like `score`, skips empty rows
             good = [place for place, row in enumerate(rows) if not row["error"]]
             for row, numbers in zip(rows, found, strict=True):
-                assert np.isnan(numbers[0]) == bool(row["error"]) or "the form" in row["error"]
+                # It also judges a file's marks from all rows, as `score` does, and may find them at odds.
+                is_own = any(words in (row["error"] or "") for words in ("the form", "thousands marks"))
+                assert np.isnan(numbers[0]) == bool(row["error"]) or is_own
             cells = json.dumps({"rows": [rows[place]["cells"] for place in good]}).encode()
             again = probabilities(service.post("/page/predict", cells, {"model": "kinds"}))
             np.testing.assert_allclose(again, found[good].reshape(again.shape), atol=1e-5)
@@ -136,14 +138,14 @@ def test_a_column_of_any_type_is_answered_or_refused(service, cells):
 
 def test_the_page_never_answers_for_another_row_than_the_file_holds(service):
     body = "\n".join([";".join(GOOD_CELLS), "1;1,5;;;2.0;", "1;1,5;;;2,0;"]).encode()
-    first, second = service.post("/page/rows", body, {"model": "kinds"}).json()["rows"]
+    first, second = service.post("/page/rows/0", body, {"model": "kinds"}).json()["rows"]
     assert "the form cannot hold" in first["error"]
     assert (second["error"], second["cells"]) == (None, ["1", "1.5", "", "", "2", ""])
 
 
 def test_parquet_lists_are_refused_unread(service):
     body = as_columns(pa.table({"tenure": [[None] * 100]}), "parquet")
-    assert "column of lists" in service.post("/page/rows", body, {"model": "kinds"}).json()["error"]
+    assert "column of lists" in service.post("/page/rows/0", body, {"model": "kinds"}).json()["error"]
 
 
 def swelling_columns(count=1000):

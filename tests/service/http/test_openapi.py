@@ -29,6 +29,14 @@ def test_the_examples_work_when_pasted_and_their_answers_fit_the_schema(server, 
     assert tried == len(server.client.get("/models").json()["models"]) + 1
 
 
+@pytest.mark.parametrize("path", ["/v2/models/{name}/infer", "/v2/models/{name}/versions/{version}/infer"])
+def test_the_open_inference_example_works_when_pasted(server, document, path):
+    operation = document["paths"][path]["post"]
+    url = path.format(**{parameter["name"]: parameter["example"] for parameter in operation["parameters"]})
+    (example,) = operation["requestBody"]["content"]["application/json"]["examples"].values()
+    assert server.client.post(url, json=example["value"]).status_code == 200
+
+
 def test_the_docs_page_needs_nothing_from_elsewhere(server):
     links = re.findall(r'(?:src|href)="([^"]+)"', server.client.get("/docs").text)
     assert len(links) >= 2

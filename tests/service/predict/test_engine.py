@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from glasswood.backends.onnx.cpu import CpuRunner
+from glasswood.backends.native.runner import NativeRunner
 from service.http.app import create_app
 from service.http.routes.predict import ARROW
 from service.settings import Settings
@@ -23,7 +23,7 @@ class Slowed:
     """The app, with a graph on which a heavy request would take minutes."""
 
     def __init__(self, folder, monkeypatch):
-        self.rows_run, self.rows_on_the_loop, run = 0, 0, CpuRunner.run
+        self.rows_run, self.rows_on_the_loop, run = 0, 0, NativeRunner.run
 
         def slowly(runner, coded, explained=-1):
             self.rows_run += len(coded)
@@ -32,7 +32,7 @@ class Slowed:
             return run(runner, coded, explained)
 
         self.app = create_app(Settings(folder, device="cpu", access_log=False), "")
-        monkeypatch.setattr(CpuRunner, "run", slowly)
+        monkeypatch.setattr(NativeRunner, "run", slowly)
 
     def post(self, body, headers=()):
         """A task that gives the status, and a function that hangs up."""

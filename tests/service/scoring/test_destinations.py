@@ -1,4 +1,4 @@
-"""Where `score` may write, and where a model may be."""
+"""Where `score` may write."""
 
 import os
 import threading
@@ -10,7 +10,7 @@ import pytest
 from fsspec.implementations.memory import MemoryFile
 
 from glasswood.atomic import staging_name
-from tests.support.models import PENGUINS_CSV, customers
+from tests.support.models import customers
 
 pytest_plugins = ["tests.support.scoring"]
 
@@ -116,24 +116,3 @@ def test_a_remote_leftover_is_cleared_after_a_day(run, churn, memory):
     memory.store[old].modified = datetime.now(UTC) - timedelta(hours=25)
     assert run("score", churn, "memory://here/in", "--out", "memory://here/out.csv").status == 0
     assert (memory.exists(old), memory.exists(recent)) == (False, True)
-
-
-@pytest.mark.parametrize("url", ["memory://m", "file:///models/m"])
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["train", PENGUINS_CSV, "--target", "species", "--model", "cart", "--out", None],
-        ["score", None, PENGUINS_CSV, "--out", "out.csv"],
-        ["evaluate", None, PENGUINS_CSV],
-        ["report", None, PENGUINS_CSV, "--out", "report.html"],
-        ["inspect", None],
-        ["promote", None, 1],
-        ["serve", None, "--port", 0],
-    ],
-    ids=lambda command: command[0],
-)
-def test_a_models_folder_is_not_a_url(command, url, run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    finished = run(*(url if word is None else word for word in command))
-    assert (finished.status, f"{url} is a URL" in finished.err) == (2, True)
-    assert not list(tmp_path.iterdir())

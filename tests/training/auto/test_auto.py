@@ -70,6 +70,13 @@ def test_of_two_equal_models_the_smaller_is_kept():
     assert blend_of({"the larger": truth + error, "small": truth + error}, truth) == {"small": 1.0}
 
 
+@pytest.mark.parametrize(("name", "is_kept"), [("b", True), ("b" * 100_000, False)], ids=["quick", "slow"])
+def test_a_small_but_certain_gain_must_be_worth_its_time(name, is_kept):
+    truth, shared, *own = np.random.default_rng(0).normal(size=(4, 50_000))
+    answers = {"a": truth + shared + own[0] / 8, name: truth + shared + own[1] / 8}  # together 0.8 % better
+    assert (name in blend_of(answers, truth)) == is_kept
+
+
 def test_folds_keep_groups_whole_and_deal_classes_evenly():
     targets = np.repeat([0, 1], [80, 20])
     rows = Rows(np.zeros((100, 1), np.float32), targets, np.ones(100))
@@ -185,9 +192,15 @@ def test_an_interrupted_retraining_is_saved_but_not_made_current(two_candidates,
         AutoClassifier().fit(*penguins())
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("at", ["training.base.fitting.calibrated", "training.saving.export.add_version"])
-@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize(
+    ("how", "at", "times"),
+    [
+        (signal.SIGINT, "training.base.classifier.calibrated", 1),
+        (signal.SIGTERM, "training.base.classifier.calibrated", 2),
+        (signal.SIGTERM, "training.saving.export.add_version", 1),
+        (signal.SIGINT, "training.saving.export.add_version", 2),
+    ],
+)
 def test_a_signal_after_the_search_loses_nothing_unless_repeated(
     two_candidates, monkeypatch, tmp_path, how, at, times
 ):
@@ -268,7 +281,8 @@ def test_class_weights_are_undone(two_candidates):
     assert auto.predict_proba(frame)[:, 1].mean() == pytest.approx(churn.mean(), abs=0.04)
 
 
-def test_the_real_candidates_on_a_regression(tmp_path):
+def test_the_real_candidates_on_a_regression(monkeypatch, tmp_path):
+    monkeypatch.setattr(search, "_ENOUGH_ROWS_FOR_VALUES", 100)  # two folds, not five
     x = np.random.default_rng(0).uniform(-1, 1, (500, 3))
     y = np.sin(2 * (x[:, 0] + x[:, 1])) + (x[:, 2] > 0)
     auto = AutoRegressor(time_limit=60, random_state=0).fit(x[:400], y[:400])
@@ -279,7 +293,8 @@ def test_the_real_candidates_on_a_regression(tmp_path):
 
 
 @pytest.mark.parametrize("n_rows", [20, 60])
-def test_the_real_candidates_on_few_rows_with_a_class_of_one(n_rows, tmp_path):
+def test_the_real_candidates_on_few_rows_with_a_class_of_one(n_rows, monkeypatch, tmp_path):
+    monkeypatch.setattr("training.networks.presets._LEAST_STEPS", 100)
     x = np.random.default_rng(0).normal(size=(n_rows, 2))
     y = np.where(x[:, 0] > 0, "high", "low")
     y[0] = "odd"
@@ -291,6 +306,7 @@ def test_the_real_candidates_on_few_rows_with_a_class_of_one(n_rows, tmp_path):
 def test_idle_columns_are_left_out_and_the_plan_says_so(monkeypatch):
     boosted = Candidate("boosted", "gb-tao", {"mode": "conservative", "depth": 4}, narrows=True)
     monkeypatch.setattr(search, "candidates", lambda *sizes: [boosted, FOREST])
+    monkeypatch.setattr(search, "_ENOUGH_ROWS_FOR_VALUES", 400)  # two folds, not five
     x = np.random.default_rng(0).normal(size=(1200, 30))
     frame, y = pd.DataFrame(x).add_prefix("c"), x[:, 3] * x[:, 7] + x[:, 3] + x[:, 7]
     auto = AutoRegressor(random_state=0).fit(frame, y)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import glasswood
 from tests.support.commands import QUICK_DTN_FLAGS, run_glasswood
 from tests.support.models import PENGUINS_CSV, customers
 from training.base.fitting import CodedEstimator
+from training.cli.train import train as train_command
 
 
 @pytest.fixture
@@ -25,11 +27,18 @@ def churn_csv(tmp_path):
 
 
 def train(data, out, *flags, target="churn"):
-    return run_glasswood("train", data, "--target", target, "--out", out, *QUICK_DTN_FLAGS, *flags)
+    quick = *QUICK_DTN_FLAGS, "--set=depth=2"
+    return run_glasswood("train", data, "--target", target, "--out", out, *quick, *flags)
 
 
 def facts(model):
     return json.loads(run_glasswood("inspect", model, "--json").out)
+
+
+def test_help_lists_every_flag_once_and_the_required_ones_first():
+    listed = re.findall(r"(?m)^  (--[\w-]+)", run_glasswood("train", "--help").out)
+    assert listed[:2] == ["--target", "--out"]
+    assert sorted(listed) == sorted(each.opts[0] for each in train_command.params if each.name != "data")
 
 
 def test_it_drops_the_id_reports_scores_and_learns_from_all_rows(churn_csv, tmp_path):

@@ -18,7 +18,8 @@ from glasswood.columns.cells import PLAIN, CellStyle
 from glasswood.columns.coder import Coder
 from glasswood.columns.kinds import DEFAULT_MISSING, CategoryColumn, DateColumn, NumberColumn, TimeColumn
 from glasswood.tables import ReadOptions, open_table
-from glasswood.tables.coding import code_batch, code_body
+from glasswood.tables.coding import code_batch
+from tests.support.bodies import code_body
 from tests.support.commands import run_glasswood
 from training.columns.dataset import Choices, read_dataset
 from training.columns.infer import infer_columns

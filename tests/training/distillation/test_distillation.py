@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 from threading import Event
 
@@ -14,12 +15,14 @@ import training
 from glasswood.backends.reference.networks import NetworkPass
 from glasswood.backends.reference.terms import compute_terms
 from glasswood.columns.kinds import CategoryColumn, NumberColumn, features_of
+from glasswood.evaluate.metrics import deviances
 from tests.support.commands import run_glasswood
 from tests.support.models import PENGUINS_CSV
 from training.auto import search
 from training.auto.candidates import Candidate
 from training.distillation import freezing, gradient
 from training.distillation.curves import curve_of
+from training.distillation.ladder import LadderStudent
 from training.distillation.lessons import Lessons
 from training.distillation.student import Shape, Student
 from training.distillation.verdict import falls_short
@@ -30,15 +33,12 @@ BOOSTED = Candidate("boosted", "hist-gb", {"depth": 4, "learning_rate": 0.2}, 0.
 
 
 @pytest.fixture(autouse=True)
-def quickly(monkeypatch):
+def quickly(monkeypatch, small_students):
     monkeypatch.setattr(search, "candidates", lambda *sizes: [BOOSTED])
-    monkeypatch.setattr("training.distillation.lessons._COPIES", 5000)
-    try_shapes(monkeypatch, SMALL)
 
 
 def try_shapes(monkeypatch, *shapes):
-    for module in ("auto", "distillation"):
-        monkeypatch.setattr(f"training.{module}.estimator.shapes", lambda *sizes: list(shapes))
+    monkeypatch.setattr("training.auto.estimator.shapes", lambda *sizes: list(shapes))
 
 
 def log_odds(frame):
@@ -60,34 +60,39 @@ class TrueModel:
         return np.column_stack([1 - bad, bad])
 
 
-@pytest.mark.parametrize("n_outputs", [1, 3])
-def test_the_kernel_gives_the_gradient_of_the_frozen_networks_loss(n_outputs):
+@pytest.mark.parametrize(
+    ("n_outputs", "is_ladder", "power"), [(1, False, 0), (3, False, 0), (2, True, 0), (1, True, 1.5)]
+)
+def test_the_kernel_gives_the_gradient_of_the_frozen_networks_loss(n_outputs, is_ladder, power):
     rng = np.random.default_rng(0)
     features = features_of([NumberColumn("x"), CategoryColumn("c", ("a", "b", "c"))])
     coded = np.column_stack([rng.normal(size=200), rng.integers(3, size=200)]).astype(np.float32)
     coded[rng.random(coded.shape) < 0.1] = np.nan
-    wanted = rng.dirichlet(np.ones(3), 200) if n_outputs == 3 else rng.normal(size=(200, 1))
+    wanted = rng.dirichlet(np.ones(n_outputs), 200) if n_outputs > 1 else rng.gamma(2, size=(200, 1))
     curves = [curve_of(features, place, coded[:, place], [0.3]) for place in range(2)]
-    lessons = Lessons.of(curves, coded, wanted)
-    student = Student(Shape(3, 5, 2), curves, [frozenset([0]), frozenset([1])], lessons, 0)
+    lessons = Lessons.of(curves, coded, wanted, power)
+    given = Shape(3, 5, 2), curves, [frozenset([0]), frozenset([1])], lessons, 0
+    signs = [np.zeros(len(curve.terms)) for curve in curves]
+    student = LadderStudent(*given, signs) if is_ladder else Student(*given)
     student.learn(lessons, 25, np.inf, Event())
     leaves = student.leaves.copy()
+    form = gradient.Form(3, 0.0 if power else 0.1, is_ladder, float(power))
 
     def loss():
         network = freezing._whole(student, leaves)
         answers, layers = NetworkPass(network).run(compute_terms(network.terms, features, coded))
         spread = (layers[-1] @ np.square(leaves) - np.square(answers)).sum()
-        return (
-            0.1 * spread
-            + (np.square(answers - wanted) if n_outputs == 1 else -wanted * np.log(answers)).sum()
-        )
+        losses = deviances(answers, wanted, power) if n_outputs == 1 else -wanted * np.log(answers)
+        return form.spread_penalty * spread + losses.sum()
 
     model = gradient.tabulate(student.links, student._changes, student.weights), student.bias, leaves
     found = tuple(map(np.zeros_like, model))
     gradient.add_gradients(
-        student.links, lessons.slots, lessons.fractions, lessons.wanted, 3, 0.1, model, found, 0 * found[1]
+        student.links, lessons.slots, lessons.fractions, lessons.wanted, form, model, found, 0 * found[1]
     )
     by_weights = gradient.by_weights(student.links, student._changes, found[0])
+    if is_ladder:
+        by_weights[:, 4:] = 0  # the margins have no weights
     for values, slopes in zip((student.weights, student.bias), (by_weights, found[1]), strict=True):
         before, step = values.copy(), 1e-3 * np.sign(slopes)
         values[:] = before + step
@@ -131,6 +136,19 @@ def test_a_regression_students_layers_are_its_decision(tmp_path):
     np.testing.assert_allclose(layer.estimate, result.values, rtol=1e-5)
     sizes = np.abs(result.contributions.values).mean(axis=0)
     assert sizes[4:].max() < 0.05 * sizes[:4].min()
+
+
+def test_a_class_too_rare_for_any_row_is_still_taught(tmp_path):
+    class Teacher:
+        def predict_proba(self, x):
+            rare = 1e-3 * expit(x[:, 0])
+            return np.column_stack([1 - rare, rare])
+
+    x = np.random.default_rng(0).normal(size=(100, 2))
+    model = glasswood.load(training.export(training.distill(Teacher(), x), tmp_path))
+    found = model.predict(x, explain=["layers", "contributions"]).probabilities
+    assert model.manifest.profiles.target[1] == 0
+    np.testing.assert_allclose(found, Teacher().predict_proba(x), atol=2e-4)
 
 
 def test_a_constant_teacher_needs_one_layer(tmp_path):
@@ -227,10 +245,18 @@ def test_an_interruption_keeps_the_best_whole_model(monkeypatch, tmp_path, at, k
 @pytest.mark.parametrize("has_labels", [True, False])
 def test_a_saved_model_can_teach(tmp_path, has_labels):
     frame = pd.read_csv(PENGUINS_CSV)
-    (frame if has_labels else frame.drop(columns="species")).to_csv(tmp_path / "rows.csv", index=False)
+    rows = frame.rename(columns={"species": "Species"}) if has_labels else frame.drop(columns="species")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
     teacher = PENGUINS_CSV.parent / "penguins-fao"
     ran = run_glasswood("distill", teacher, tmp_path / "rows.csv", "--out", tmp_path / "m")
     assert ran.status == 0, ran.err
     student = glasswood.load(tmp_path / "m")
     assert (student.predict(frame).labels == glasswood.load(teacher).predict(frame).labels).mean() > 0.97
     assert (student.manifest.held_out is not None) == has_labels and student.manifest.target == "species"
+
+
+def test_a_pipe_is_refused_since_it_would_be_read_twice(tmp_path):
+    os.mkfifo(tmp_path / "rows.csv")
+    teacher = PENGUINS_CSV.parent / "penguins-fao"
+    ran = run_glasswood("distill", teacher, tmp_path / "rows.csv", "--out", tmp_path / "m")
+    assert ran.status == 2 and "a pipe" in ran.err

@@ -17,7 +17,6 @@ from tests.support.server import running_server
 from training import AutoClassifier, DTNClassifier, TAOClassifier, export
 from training.auto.candidates import Candidate
 from training.columns.infer import infer_columns
-from training.distillation.student import Shape
 from training.encoding.fitting import choose_encodings, fit_encodings, with_encodings
 from training.encoding.folds import cross_fitting
 from training.encoding.text import fit_text
@@ -118,10 +117,9 @@ def test_a_row_never_sees_its_own_label_nor_its_group_nor_the_future(encoding, a
     assert moved[watched].max() < 0.01 and moved.max() > 0.03
 
 
-def test_random_ids_with_random_labels_earn_no_weight(monkeypatch, tmp_path):
+def test_random_ids_with_random_labels_earn_no_weight(small_students, monkeypatch, tmp_path):
     boosting = Candidate("boosted", "hist-gb", {"learning_rate": 0.2}, searches=True, crossings=True)
     monkeypatch.setattr("training.auto.search.candidates", lambda *sizes: [boosting])
-    monkeypatch.setattr("training.auto.estimator.shapes", lambda *sizes: [Shape(2, 4, 2, steps=200)])
     frame, _ = shops(6000, 1500)
     frame.assign(label=np.random.default_rng(1).random(6000) < 0.5).to_csv(tmp_path / "t.csv", index=False)
     run_glasswood("train", tmp_path / "t.csv", "--target", "label", "--out", tmp_path / "m")

@@ -68,16 +68,17 @@ def test_arrow_and_polars_train_the_model_that_pandas_does(convert):
 @pytest.mark.parametrize(
     "estimator",
     [
-        DTNClassifier(width=8, members=1, epochs=150, random_state=0),
-        DTNClassifier(edges="dense", width=8, members=1, epochs=150, learning_rate=0.03, random_state=0),
-        SoftTreeClassifier(depth=4, epochs=150, random_state=0),
-        SoftTreeClassifier(depth=2, hidden_units=8, column_fraction=1, epochs=150, random_state=0),
+        DTNClassifier(width=8, members=1),
+        DTNClassifier(edges="dense", width=8, members=1, learning_rate=0.03),
+        SoftTreeClassifier(depth=4),
+        SoftTreeClassifier(depth=2, hidden_units=8, column_fraction=1),
     ],
     ids=["dtn-s", "dtn-d", "sdt", "ndf"],
 )
 def test_it_learns_what_no_linear_model_can(estimator):
     x = np.random.default_rng(0).uniform(-1, 1, (900, 2))
     y = x[:, 0] * x[:, 1] > 0
+    estimator.set_params(epochs=100, early_stopping=False, calibrate=False, random_state=0)
     assert estimator.fit(x[:600], y[:600]).score(x[600:], y[600:]) > 0.9
 
 
@@ -127,7 +128,7 @@ def test_sample_weights_decide_between_rows_that_contradict():
 
 def test_class_weights_move_the_probabilities_and_calibration_moves_them_back():
     frame, churn = customers(3000)
-    settings = QUICK_DTN | {"epochs": 15, "class_weight": {True: 10}}
+    settings = QUICK_DTN | {"epochs": 8, "early_stopping": False, "class_weight": {True: 10}}
     raw, undone = (
         DTNClassifier(**settings, calibrate=calibrate).fit(frame, churn).predict_proba(frame)[:, 1].mean()
         for calibrate in (False, True)

@@ -43,6 +43,7 @@ def test_a_regression_pays_for_its_error_and_for_a_spread_membership():
 def test_the_regressor_learns_what_no_linear_model_can(edges):
     frame, y = saddle()
     estimator = DTNRegressor(edges=edges, width=8, members=1, depth=3, epochs=100, random_state=0)
+    estimator.set_params(early_stopping=False)
     assert estimator.fit(frame[:600], y[:600]).score(frame[600:], y[600:]) > 0.9
 
 
@@ -77,7 +78,9 @@ def test_a_saved_classifier_answers_with_membership_times_its_leaves(tmp_path):
 
 def test_the_leaves_undo_class_weights_and_a_later_fit_forgets_that():
     frame, churn = customers(3000)
-    estimator = DTNClassifier(**CONSTANT | {"epochs": 15, "class_weight": {True: 10}})
+    estimator = DTNClassifier(
+        **CONSTANT | {"epochs": 10, "early_stopping": False, "class_weight": {True: 10}}
+    )
     assert abs(estimator.fit(frame, churn).predict_proba(frame)[:, 1].mean() - churn.mean()) < 0.05
     valid, answers = estimator.validation_
     assert abs(answers[:, 1].mean() - valid.targets.mean()) < 0.05

@@ -23,9 +23,15 @@ def charts(manifest: Manifest, evidence: Evidence) -> dict[str, Plot]:
         found = _of_many_classes(evidence)
     else:
         found = _of_two_classes(evidence, manifest.positive, manifest.threshold)
-    if curves := {name: curve for name, curve in manifest.training.curves.items() if curve}:
+    if curves := {name: curve for name, curve in manifest.training.curves.items() if len(curve) > 1}:
         found["curve"] = _training_curve(curves)
     return found
+
+
+def curve_rises(manifest: Manifest) -> bool:
+    """Whether the training rows' objective ends above its start, as unguarded TAO sweeps allow."""
+    curve = manifest.training.curves.get("training") or [0.0]
+    return curve[-1] > curve[0]
 
 
 def group_means(
@@ -67,9 +73,9 @@ def _of_two_classes(evidence: Evidence, positive: int, threshold: float) -> dict
     cuts = Plot(Axis.of_shares("threshold"), Axis.of_shares("share"))
     cuts.guide([threshold] * 2, [0, 1], "the model's threshold")
     for name, label, ink in (
-        ("precision", "precision", BLUE),
-        ("recall", "recall", ORANGE),
-        ("flagged", "rows flagged", GREEN),
+        ("precision", "precision: flagged rows that are right", BLUE),
+        ("recall", "recall: positive rows that are flagged", ORANGE),
+        ("flagged", "all rows that are flagged", GREEN),
     ):
         # Precision means nothing where no row is flagged.
         lines = [line for line in table if line["flagged"] or name != "precision"]
@@ -112,5 +118,7 @@ def _training_curve(curves: dict[str, list[float]]) -> Plot:
     for place, (name, curve) in enumerate(curves.items()):
         steps = np.unique(np.linspace(0, len(curve) - 1, _MOST_CURVE_POINTS).astype(int))
         draw = plot.points if len(curve) < _MOST_GROUPS else plot.line
-        draw(steps + 1, np.take(curve, steps), colour(place), name)
+        draw(steps + 1, np.take(curve, steps), colour(place), f"on the {name} rows")
+    if (judged := curves.get("validation")) and (best := int(np.argmin(judged)) + 1) < len(judged):
+        plot.guide([best, best], [plot.y.ticks[0], plot.y.ticks[-1]], "best on the validation rows")
     return plot

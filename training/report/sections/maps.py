@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.columns.kinds import Feature
-from glasswood.explain.nodes import NodeProfile
 from glasswood.model.blend import Blend
 from glasswood.predict.classes import label_text
 from glasswood.predict.model import Model
@@ -35,10 +34,9 @@ Paths = list[tuple[str, str]]
 @dataclass(frozen=True)
 class NamedNode:
     colour: str
-    node: int
     share: float
     """Of the mapped rows."""
-    trait: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -88,8 +86,8 @@ def maps(model: Model, rows: Rows) -> Maps:
         order = np.argsort(-counts, kind="stable")
         profiles = model.nodes(place + 1, nodes[order[:_NAMED_NODES]].tolist())
         fullest = [
-            NamedNode(colour(rank), profile.node, counts[order[rank]] / len(rows), trait)
-            for rank, (profile, trait) in enumerate(zip(profiles, _telling_traits(profiles), strict=True))
+            NamedNode(colour(rank), counts[order[rank]] / len(rows), profile.name or "")
+            for rank, profile in enumerate(profiles)
         ]
         by_node = paths(np.argsort(order)[groups], colour)
         return LayerMap(place + 1, by_node, paths(shade(estimates[:, place])), len(nodes), fullest)
@@ -151,17 +149,6 @@ def strongest_nodes(model: Model, place: int, layer: Layer) -> np.ndarray:
 def _heaviest_part(blend: Blend) -> int:
     """The place of the part that has the heaviest member."""
     return int(np.argmax(np.multiply(blend.weights, [part.member_weights.max() for part in blend.parts])))
-
-
-def _telling_traits(profiles: Sequence[NodeProfile]) -> list[str]:
-    """Each node's strongest trait that no node before it was given: siblings often share their strongest."""
-    given, texts = set(), []
-    for profile in profiles:
-        marks = {(mark.column, mark.category, mark.shift > 0): mark.text for mark in profile.columns}
-        trait = next((trait for trait in marks if trait not in given), next(iter(marks), None))
-        given.add(trait)
-        texts.append("" if trait is None else marks[trait])
-    return texts
 
 
 def _estimates(model: Model, coded: np.ndarray) -> np.ndarray:

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasswood.cli.console import metric_name
-from glasswood.evaluate.metric_names import LOWER_IS_BETTER
-from glasswood.evaluate.metrics import chosen_labels, score_answers
+from glasswood.evaluate.metric_names import DEVIANCES, LOWER_IS_BETTER
+from glasswood.evaluate.metrics import chosen_labels
+from glasswood.evaluate.scoring import Scoring
 from glasswood.store.manifest import Manifest
 from training.report.evidence import Evidence
 
 _MOST_CLASSES_IN_MATRIX = 26
 _FEWEST_CLASSES_FOR_LIST = 7
 _MOST_MISTAKES = 12
-_IN_TARGETS_UNITS = (metric_name("rmse"), metric_name("mae"))
-_HEADLINES = ("auc", "accuracy", "balanced_accuracy", "log_loss", "rmse", "mae", "r2")
+_IN_TARGETS_UNITS = tuple(map(metric_name, ("rmse", "mae", *DEVIANCES)))
+_HEADLINES = ("auc", "accuracy", "balanced_accuracy", "log_loss", "rmse", "mae", "r2", *DEVIANCES)
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,7 @@ def scores(manifest: Manifest, evidence: Evidence) -> list[Score]:
     """The baseline gives every row the training rows' class shares, or their mean."""
     rows, stored = evidence.rows, manifest.held_out.metrics if manifest.held_out else {}
     found, baseline = (
-        score_answers(
-            answers, rows.targets, rows.weights, positive=manifest.positive, threshold=manifest.threshold
-        )
+        Scoring.of(manifest).scores(answers, rows.targets, rows.weights)
         for answers in (evidence.answers, np.tile(manifest.profiles.target, (len(rows), 1)))
     )
     return [

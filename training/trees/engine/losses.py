@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from scipy.special import exprel
 
 from training.base.kernel import kernel, padded
 from training.trees.engine.sweep import Costs, Form
@@ -12,6 +13,7 @@ _LARGEST_SCORE = 30.0
 """Leaves of log-odds stay within this, so that their exponentials fit float32."""
 
 _HALVINGS = 8
+_NEWTON_STEPS = 8
 
 
 class Loss(ABC):
@@ -157,6 +159,40 @@ class LinearSquaredError(TreeLoss):
 
     def cart_targets(self) -> tuple[np.ndarray, np.ndarray]:
         return self._constant_leaves.cart_targets()
+
+
+class Deviance(Loss):
+    """The exact Tweedie deviance of `r[n] · exp(θ)`, plus μ/2·θ² a leaf: one tree's step in FAO.
+
+    Its slope is a·exp((2-p)θ) - b·exp((1-p)θ). A row's `factors` are a = 2w·r^(2-p) and b = 2w·y·r^(1-p).
+    """
+
+    outputs = 1
+
+    def __init__(self, factors: np.ndarray, power: float, leaf_penalty: float) -> None:
+        self._factors, self._rows, self.leaf_penalty = factors, padded(factors), leaf_penalty
+        self._rates = np.array([2 - power, 1 - power])
+
+    def _integrals(self, values: np.ndarray) -> np.ndarray:
+        """[nodes, 2]: what the factors are multiplied by to give the loss, less that at θ = 0."""
+        return values * exprel(self._rates * values) * [1, -1]
+
+    def costs(self, tree: Tree) -> Costs:
+        return Costs(Form.PRODUCT, padded(self._integrals(tree.values)), self._rows)
+
+    def fit_leaves(self, tree: Tree, reached: np.ndarray) -> None:
+        """Short Newton steps. A leaf keeps its value unless they lower its loss."""
+        sums, values = sum_by_node(reached, self._factors, len(tree.left)), tree.values.copy()
+        for _ in range(_NEWTON_STEPS):
+            slopes = sums * np.exp(self._rates * values) * [1, -1]
+            gradient = slopes.sum(axis=1) + self.leaf_penalty * values[:, 0]
+            values[:, 0] -= (gradient / (slopes @ self._rates + self.leaf_penalty + 1e-12)).clip(-1, 1)
+        values = values.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        before, after = (
+            (sums * self._integrals(each)).sum(axis=1) + self.leaf_penalty / 2 * np.square(each[:, 0])
+            for each in (tree.values, values)
+        )
+        tree.values[after < before] = values[after < before]
 
 
 class CrossEntropy(Loss):

@@ -4,10 +4,14 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from glasswood.evaluate.metrics import deviances
 from glasswood.model.head import Link
 from training.base.kernel import kernel
-from training.trees.engine.losses import CrossEntropy, Loss, Quadratic
+from training.trees.engine.losses import CrossEntropy, Deviance, Loss, Quadratic
 from training.trees.ensembles.plan import Ensemble, TreeData
+
+_LEAST_MEAN = 1e-6
+_LARGEST_LOG = 30.0
 
 
 class Additive(ABC):
@@ -15,6 +19,7 @@ class Additive(ABC):
 
     def __init__(self, data: TreeData) -> None:
         self.targets, self.weights, self.n_classes = data.targets, data.weights, data.n_classes
+        self.power = data.power
 
     @abstractmethod
     def base(self) -> np.ndarray:
@@ -36,7 +41,7 @@ class Additive(ABC):
 
 
 def additive_loss(data: TreeData) -> Additive:
-    return _LogLoss(data) if data.n_classes else _SquaredError(data)
+    return _LogLoss(data) if data.n_classes else _Deviance(data) if data.power else _SquaredError(data)
 
 
 def columns_of(output: int | None) -> slice:
@@ -62,6 +67,24 @@ class _SquaredError(Additive):
 
     def exact(self, others: np.ndarray, output: int | None, leaf_penalty: float) -> Loss:
         return Quadratic.squared_error(self.targets - others[:, 0], self.weights, leaf_penalty)
+
+
+class _Deviance(Additive):
+    link = "exp"
+
+    def base(self) -> np.ndarray:
+        return np.log([max(np.average(self.targets, weights=self.weights), _LEAST_MEAN)])
+
+    def derivatives(self, scores: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The Hessian is the expected one, which unlike the gamma's own never vanishes."""
+        values = np.exp(scores[:, 0].clip(-_LARGEST_LOG, _LARGEST_LOG))
+        hessian = 2 * self.weights * values ** (2 - self.power)
+        total = float(self.weights @ deviances(values, self.targets, self.power))
+        return total, (hessian * (1 - self.targets / values))[:, None], hessian[:, None]
+
+    def exact(self, others: np.ndarray, output: int | None, leaf_penalty: float) -> Loss:
+        _, gradient, hessian = self.derivatives(others)
+        return Deviance(np.hstack([hessian, np.maximum(hessian - gradient, 0)]), self.power, leaf_penalty)
 
 
 class _LogLoss(Additive):

@@ -12,7 +12,7 @@ from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 
 _LEAST_GAIN = 1e-4
 _LARGEST_STEP = 5.0
-"""In log-odds. Where the Hessian all but vanishes, a Newton step is no guide."""
+"""In logs or log-odds. Where the Hessian all but vanishes, a Newton step is no guide."""
 
 
 def boosting(data: TreeData, recipe: Recipe, run: Run) -> Ensemble:
@@ -31,7 +31,8 @@ def boosting_until_no_gain(
 ) -> tuple[Ensemble, list[float]]:
     """The rounds up to the best on `valid`, and the mean loss there after each of them.
 
-    `judge` is given the scores of `valid`; by default, the best round has the least squared error.
+    `judge` is given the scores of `valid`; by default, the best round has the least squared error,
+    or under a log link the least deviance.
     """
     loss = additive_loss(valid)
     scores = np.tile(additive_loss(data).base(), (len(valid.x), 1))
@@ -46,7 +47,8 @@ def boosting_until_no_gain(
         curve.append(total / len(scores))
         # Log loss turns up as soon as the forest grows overconfident, which calibration mends; the squared
         # error of its answers, read here off the gradient, goes on falling with the error rate.
-        errors.append(judge(scores) if judge else np.sum(np.square(gradient) / valid.weights[:, None]))
+        error = total if data.power else np.sum(np.square(gradient) / valid.weights[:, None])
+        errors.append(judge(scores) if judge else error)
         if errors[-1] < errors[rounds - 1] - _LEAST_GAIN * errors[0]:
             rounds = len(errors)
         if len(errors) - rounds >= patience:
@@ -69,7 +71,7 @@ def boosting_rounds(data: TreeData, recipe: Recipe, run: Run) -> Iterator[Ensemb
         this_round = Run(seed, run.n_jobs, run.deadline)
         trees = list(this_round.each(_step, tasks)) if len(tasks) > 1 else [_step(*tasks[0], this_round)]
         for tree, output in zip(trees, outputs, strict=True):
-            if data.n_classes:
+            if loss.link != "sum":
                 tree.values.clip(-_LARGEST_STEP, _LARGEST_STEP, out=tree.values)
             tree.values *= recipe.learning_rate
             scores[:, columns_of(output)] += tree.values[tree.leaves(data.x)]

@@ -34,9 +34,11 @@ class TreeData:
     weights: np.ndarray
     n_classes: int
     """0 for regression."""
+    power: float = 0.0
+    """A regression's variance power. Unless it is 0, the targets are scaled but not centred."""
 
     def take(self, rows: np.ndarray) -> "TreeData":
-        return TreeData(self.x[rows], self.targets[rows], self.weights[rows], self.n_classes)
+        return TreeData(self.x[rows], self.targets[rows], self.weights[rows], self.n_classes, self.power)
 
 
 @dataclass(frozen=True)

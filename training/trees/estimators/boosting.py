@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from training.base.estimator import TableRegressor
+from training.base.exposure import ChoosingLoss
 from training.base.job import Fit, Job
 from training.base.limits import Limit
 from training.rows import Rows
@@ -94,5 +95,5 @@ class GradientBoostedTAOClassifier(ScoringClasses, _GradientBoostedTAO):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GradientBoostedTAORegressor(TableRegressor, _GradientBoostedTAO):
-    """Gradient boosting of TAO trees under squared error. See `GradientBoostedTAOClassifier`."""
+class GradientBoostedTAORegressor(ChoosingLoss, TableRegressor, _GradientBoostedTAO):
+    """Gradient boosting of TAO trees under `loss`. See `GradientBoostedTAOClassifier`."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from training.base.estimator import TableRegressor
+from training.base.exposure import ChoosingLoss
 from training.trees.ensembles.fao import averaged_fao, fao_forests
 from training.trees.ensembles.plan import Ensemble, Recipe, Run, TreeData
 from training.trees.estimators.boosting import ScoringClasses, SummedTrees
@@ -43,5 +44,5 @@ class FAOClassifier(ScoringClasses, _FAO):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class FAORegressor(TableRegressor, _FAO):
-    """Averaged FAO forests under squared error. See `FAOClassifier`."""
+class FAORegressor(ChoosingLoss, TableRegressor, _FAO):
+    """Averaged FAO forests under `loss`. See `FAOClassifier`."""

@@ -1,16 +1,22 @@
 """Histogram gradient boosting, grown by LightGBM and frozen as a forest."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 
+from glasswood.columns.kinds import Feature
+from glasswood.errors import InputError
+from glasswood.evaluate.metric_names import loss_name
 from glasswood.model.forest import Forest
 from training.base.boosters import boost, booster_matrix
+from training.base.directions import KeepingOrder
 from training.base.estimator import TableRegressor
+from training.base.exposure import ChoosingLoss
 from training.base.job import Fit, Job
 from training.base.limits import Limit, number, one_of, optional, whole
 from training.rows import Rows
@@ -20,17 +26,20 @@ from training.trees.ensembles.plan import TreeData
 from training.trees.ensembles.refinement import refining_passes
 from training.trees.estimators.forest import AUTO, Classifying, SearchingEstimator, or_auto
 from training.trees.lightgbm_trees import convert
+from training.trees.matrices import target_units
 from training.trees.thaw import Thawed
 
 _USUAL_ROUNDS = 100
 _MOST_ROUNDS, _MOST_TREES = 1000, 2000
 _PATIENCE = 2.0  # rounds times the learning rate
+_LARGEST_LOG_STEP = 3.0  # where the Hessian all but vanishes, a Newton step is no guide
+_LEAST_TARGET = 1e-12  # under a log link LightGBM refuses targets that are all 0, as a fold's may be
 _MODES = {"conservative": (Rule.CONSERVATIVE, 3.0), "guarded": (Rule.GUARDED, 0.01)}
 """How a pass takes a split's update, and the usual λ for that."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _HistogramBoosted(SearchingEstimator):
+class _HistogramBoosted(KeepingOrder, SearchingEstimator):
     _limits: ClassVar[Mapping[str, Limit]] = {
         "n_estimators": or_auto(whole(1, 10_000)),
         "learning_rate": number(1e-4, 2),
@@ -73,15 +82,23 @@ class _HistogramBoosted(SearchingEstimator):
         return self._boost(job, train, valid, min(_MOST_ROUNDS, _MOST_TREES // max(job.n_classes, 1)))
 
     def _boost(self, job: Job, train: Rows, valid: Rows | None, most_rounds: int) -> Fit:
-        center, scale = (0.0, 1.0) if job.n_classes else (train.targets.mean(), train.targets.std() or 1.0)
+        if self.passes and (job.monotone or job.power):
+            raise InputError("passes must be 0 in a monotone model, or under a log link")
+        center, scale = target_units(train)
+        # LightGBM keeps only numbers in order, so a boolean with a direction goes in as one.
+        features = [
+            replace(feature, categories=None) if feature.column in job.monotone else feature
+            for feature in job.features
+        ]
         # LightGBM would take a number that is first missing after training for 0.
         fills = np.array([np.median(values) for values in train.coded.T], np.float32)
-        fills[[feature.categories is not None for feature in job.features]] = np.nan
+        fills[[feature.categories is not None for feature in features]] = np.nan
 
         def prepared(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             matrix = booster_matrix(job.features, rows.coded)
             np.copyto(matrix, fills, where=np.isnan(matrix))
-            return matrix, (rows.targets - center) / scale, rows.weights
+            targets = (rows.targets - center) / scale
+            return matrix, np.maximum(targets, _LEAST_TARGET) if job.power else targets, rows.weights
 
         curves: dict[str, list[float]] = {"training": []} | ({} if valid is None else {"validation": []})
 
@@ -99,10 +116,13 @@ class _HistogramBoosted(SearchingEstimator):
 
         parameters = self._parameters(job, len(train)) | {"num_iterations": most_rounds}
         judged = None if valid is None else prepared(valid)
-        booster = boost(parameters, job.features, prepared(train), judged, should_stop)
+        booster = boost(parameters, features, prepared(train), judged, should_stop)
         cut_short, rounds = job.out_of_time, max(kept_rounds(), 1)
-        base = np.full(job.n_classes or 1, center)
-        forest = convert(booster.dump_model(rounds), job.features, fills, base, scale)
+        base = np.full(job.n_classes or 1, np.log(scale) if job.power else center)
+        forest = convert(booster.dump_model(rounds), features, fills, base, 1.0 if job.power else scale)
+        forest = _with_booleans(forest, job.features)
+        if job.power:
+            forest = replace(forest, leaves=replace(forest.leaves, link="exp"))
         if self.passes and not cut_short:
             forest, cut_short = self._refined(job, forest, train, center, scale), job.out_of_time
         return Fit(
@@ -126,8 +146,15 @@ class _HistogramBoosted(SearchingEstimator):
 
     def _parameters(self, job: Job, n_rows: int) -> dict[str, Any]:
         task = {0: "regression", 2: "binary"}.get(job.n_classes, "multiclass")
-        return {
-            "objective": task,
+        form: dict[str, Any] = {"objective": loss_name(job.power) if job.power else task}
+        if form["objective"] == "tweedie":
+            form["tweedie_variance_power"] = job.power
+        if job.power:
+            # With steps bounded, Poisson's need no damping, which by default halves the learning rate.
+            form |= {"max_delta_step": _LARGEST_LOG_STEP, "poisson_max_delta_step": 1e-3}
+        if job.monotone:  # by LightGBM's basic method, whose trees are what `check_monotone` can prove
+            form["monotone_constraints"] = [job.monotone.get(feature.column, 0) for feature in job.features]
+        return form | {
             "num_class": job.n_classes if task == "multiclass" else 1,
             "learning_rate": self.learning_rate,
             "max_depth": self.depth,
@@ -145,6 +172,17 @@ class _HistogramBoosted(SearchingEstimator):
         }
 
 
+def _with_booleans(forest: Forest, features: Sequence[Feature]) -> Forest:
+    """A boolean that was read as a number is the indicator of true."""
+    terms = (
+        msgspec.structs.replace(term, kind="equals", category=1)
+        if term.kind == "value" and features[term.feature].categories
+        else term
+        for term in forest.terms
+    )
+    return replace(forest, terms=tuple(terms))
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class HistogramBoostedClassifier(Classifying, _HistogramBoosted):
     """Boosted trees whose splits read one column. With `n_estimators="auto"`, validation rows end it.
@@ -154,5 +192,5 @@ class HistogramBoostedClassifier(Classifying, _HistogramBoosted):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class HistogramBoostedRegressor(TableRegressor, _HistogramBoosted):
-    """Histogram boosting under squared error. See `HistogramBoostedClassifier`."""
+class HistogramBoostedRegressor(ChoosingLoss, TableRegressor, _HistogramBoosted):
+    """Histogram boosting of a value, under `loss`. See `HistogramBoostedClassifier`."""

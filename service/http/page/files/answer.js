@@ -1,21 +1,22 @@
-// The answer, and the contributions that add up to it.
+// The answer with its interval, and the reasons for it.
 
-import { Keyed, byId, length, make } from "./dom.js";
-import { counted, number, outcome, percent, sum } from "./format.js";
+import { totalEffect } from "./decision.js";
+import { Keyed, breakable, byId, length, make } from "./dom.js";
+import { counted, number, percent, sum } from "./format.js";
 
 const MOST_CLASSES = 5;
-const MOST_COLUMNS = 10;
+const MOST_AGAINST = 4;
+const SLIGHT = 0.02; // of the largest contribution
 
 const barRow = () => make("div.bar", make("span.name"), make("span.track", make("i")), make("span.amount"));
 const classRows = new Keyed(byId("probabilities"), barRow);
-const columnRows = new Keyed(byId("contributions"), barRow);
+const reasonRows = new Keyed(byId("reasons"), barRow);
+const againstRows = new Keyed(byId("objections"), barRow);
+const otherRows = new Keyed(byId("other-columns"), barRow);
 
-/** Takes off the items past `most`, unless one line for them would save nothing. */
-const beyond = (items, most) => (items.length > most + 1 ? items.splice(most) : []);
-
-export function showAnswer(model, prediction) {
+export function showAnswer(model, { prediction, warnings }) {
   byId("answer-title").textContent = model.target ?? "Answer";
-  byId("warnings").replaceChildren(...(prediction.warnings ?? []).map(({ message }) => make("li", message)));
+  byId("warnings").replaceChildren(...warnings.map(({ message }) => make("li", message)));
   const classes = model.classes.map((label, key) => ({ key, label, share: prediction.probabilities[key] }));
   const chosen = classes.find(({ label }) => label === prediction.label);
   byId("verdict").replaceChildren(
@@ -24,67 +25,51 @@ export function showAnswer(model, prediction) {
   );
 
   if (classes.length > MOST_CLASSES) classes.sort((a, b) => b.share - a.share);
-  const rest = beyond(classes, MOST_CLASSES);
+  const rest = classes.length > MOST_CLASSES + 1 ? classes.splice(MOST_CLASSES) : [];
   if (rest.length) classes.push({ key: -1, label: `${rest.length} others`, share: sum(rest.map((c) => c.share)) });
   classRows.show(classes, (row, { key, label, share }) => {
     const [name, track, amount] = row.children;
     row.classList.toggle("chosen", key === chosen.key);
     row.classList.toggle("rest", key < 0);
-    name.textContent = name.title = String(label);
+    name.textContent = String(label);
     track.firstChild.style.width = length(share);
     amount.textContent = percent(share, 1);
   });
-  byId("answer-note").textContent = answerNote(model);
-}
-
-function answerNote({ classes, positive, threshold, scores }) {
-  if (classes.length === 2) return `The label is “${positive}” from ${number(100 * threshold)}%.`;
-  const error = scores?.metrics.mae;
-  return error === undefined ? "" : `On held-out rows it was off by ${number(error)} on average.`;
-}
-
-export function showContributions(model, prediction, cells, showAll) {
-  const { base, values } = prediction.contributions;
-  const columns = model.columns
-    .map(({ name }, key) => ({ key, name, cell: cells[key].trim() || "missing", value: values[name] }))
-    .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
-  const rest = showAll ? [] : beyond(columns, MOST_COLUMNS);
-  if (rest.length) {
-    columns.push({ key: -1, name: counted(rest.length, "other column"), value: sum(rest.map((c) => c.value)) });
+  byId("interval").hidden = prediction.lower === undefined;
+  for (const bound of byId("interval").hidden ? [] : ["lower", "upper"]) {
+    byId(bound).textContent = number(prediction[bound]);
   }
+  const error = model.classes.length ? undefined : model.scores?.metrics.mae;
+  byId("answer-note").textContent =
+    error === undefined ? "" : `On held-out rows it was off by ${number(error)} on average.`;
+}
 
-  const reach = Math.max(...columns.map(({ value }) => Math.abs(value))) || 1;
-  const text = model.classes.length ? (size) => (100 * size).toFixed(1) : sharedDecimals(reach);
-  columnRows.show(columns, (row, { key, name, cell, value }) => {
+/** The reasons, what pushes the other way, and the rest: together they lead from the baseline to the answer. */
+export function showWhy(model, { prediction, columns, reach, signed, base, answer }, showAll) {
+  const reasons = prediction.reasons.map(({ column, text }) => ({ ...columns.find((c) => c.name === column), text }));
+  const against = columns.filter(({ effect }) => effect < -SLIGHT * reach).slice(0, MOST_AGAINST);
+  const rest = columns.filter(({ key }) => ![...reasons, ...against].some((listed) => listed.key === key));
+  const folded = { key: -1, name: "", text: counted(rest.length, "more column"), effect: totalEffect(rest) };
+
+  const draw = (row, { key, name, text, effect }) => {
     const [label, track, amount] = row.children;
-    const width = Math.abs(value) / reach / 2;
-    row.classList.toggle("up", value > 0);
+    row.classList.toggle("up", effect > 0);
     row.classList.toggle("rest", key < 0);
-    label.replaceChildren(make("span", name), make("small", cell ?? ""));
-    label.title = cell ? `${name}: ${cell}` : name;
-    Object.assign(track.firstChild.style, { left: length(value > 0 ? 0.5 : 0.5 - width), width: length(width) });
-    const size = text(Math.abs(value));
-    amount.textContent = /[1-9]/.test(size) ? `${value > 0 ? "+" : "−"}${size}` : size;
-  });
-
-  byId("why-note").textContent = model.classes.length
-    ? `Points that each value adds to the chance of “${prediction.explained}”.`
-    : "What each value adds to the prediction.";
-  byId("base").textContent = outcome(model, base, 1);
-  byId("sum").textContent = outcome(model, explainedOutcome(model, prediction), 1);
+    label.replaceChildren(make("b", ...breakable(name)), text.slice(name.length));
+    track.firstChild.style.width = length(key < 0 ? 0 : Math.abs(effect) / (reach || 1));
+    amount.textContent = signed(effect);
+  };
+  reasonRows.show(reasons, draw);
+  againstRows.show(against, draw);
+  otherRows.show(rest.length > 1 && !showAll ? [folded] : rest, draw);
+  const isChance = model.classes.length > 0;
+  byId("for-title").textContent = isChance ? `Toward “${prediction.explained}”, in points` : "Raising it";
+  byId("against-title").textContent = isChance ? `Away from “${prediction.explained}”, in points` : "Lowering it";
+  byId("for").hidden = !reasons.length;
+  byId("against").hidden = !against.length;
+  byId("sides").append(byId(answer < base ? "for" : "against")); // the side that wins comes first
   Object.assign(byId("all-columns"), {
-    hidden: model.columns.length <= MOST_COLUMNS + 1,
+    hidden: rest.length < 2,
     textContent: showAll ? "Show fewer" : `Show all ${model.columns.length} columns`,
   });
-}
-
-/** The explained class's probability, or the value. */
-export const explainedOutcome = (model, prediction) =>
-  prediction.value ?? prediction.probabilities[model.classes.indexOf(prediction.explained)];
-
-/** Writes numbers up to `reach` with the same decimals, so that they can be added by eye. */
-function sharedDecimals(reach) {
-  const decimals = Math.max(2 - Math.floor(Math.log10(reach)), 0);
-  if (decimals > 6 || reach >= 1e12) return number;
-  return new Intl.NumberFormat("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals }).format;
 }

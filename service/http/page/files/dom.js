@@ -12,11 +12,20 @@ export function make(selector, ...children) {
   return element;
 }
 
-export function makeSvg(tag, attributes = {}) {
+export function makeSvg(tag, attributes = {}, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  element.append(...children);
+  return setAttributes(element, attributes);
+}
+
+export function setAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   return element;
 }
+
+/** A column's name as children that wrap between its words, in snake_case and CamelCase too. */
+export const breakable = (name) =>
+  name.split(/(?<=_)|(?<=[a-z])(?=[A-Z])/).flatMap((word, place) => (place ? [make("wbr"), word] : [word]));
 
 export function setOptions(select, options) {
   select.replaceChildren();

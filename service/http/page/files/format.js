@@ -1,5 +1,6 @@
-// Numbers as text.
+// Numbers and cells as text.
 
+const LONGEST_CELL = 40;
 const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 
 export const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
@@ -25,3 +26,25 @@ export const outcome = (model, value, decimals = 0) =>
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const sum = (numbers) => numbers.reduce((total, value) => total + value, 0);
+
+/** Writes effects up to `reach` with a sign and the same decimals, so that they can be added by eye. */
+export function effects(model, reach) {
+  const decimals = model.classes.length ? 1 : Math.max(2 - Math.floor(Math.log10(reach || 1)), 0);
+  const fixed = new Intl.NumberFormat("en", { minimumFractionDigits: Math.min(decimals, 6), maximumFractionDigits: 6 });
+  return (effect) => {
+    const size = Math.abs(effect) * (model.classes.length ? 100 : 1);
+    const text = decimals > 6 || reach >= 1e12 ? number(size) : fixed.format(size.toFixed(decimals));
+    return /[1-9]/.test(text) ? `${effect > 0 ? "+" : "−"}${text}` : text;
+  };
+}
+
+/** A cell within a sentence. */
+export function cellText({ kind }, cell) {
+  const letters = [...cell.trim().replace(/\s+/g, " ")];
+  if (!letters.length) return "missing";
+  const text = letters.length > LONGEST_CELL ? `${letters.slice(0, LONGEST_CELL - 1).join("")}…` : letters.join("");
+  return kind === "text" ? `“${text}”` : text;
+}
+
+/** The server's messages name a row by its place in one request, which means nothing here. */
+export const withoutRow = (message) => message.replace(/^row \d+[,:] /, "");

@@ -1,14 +1,16 @@
 // Start-up, the API key, the choice of model, and dropped files.
 
 import { describeModel, hasKey, listModels, setKey } from "./api.js";
+import { abandon, retry } from "./connection.js";
 import { byId, setOptions } from "./dom.js";
-import { counted, percent } from "./format.js";
+import { counted } from "./format.js";
 import { Workbench } from "./workbench.js";
 
 let workbench = null;
 let choices = 0;
 
 function report(error) {
+  if (error?.name === "AbortError") return;
   const needsKey = error?.status === 401;
   const message = needsKey ? (hasKey() ? "The server did not accept that key." : "") : (error?.message ?? "");
   Object.assign(byId("problem"), { textContent: message, hidden: !message });
@@ -20,6 +22,7 @@ function report(error) {
 }
 
 function close() {
+  abandon();
   workbench?.close();
   workbench = null;
   byId("work").hidden = true;
@@ -48,9 +51,11 @@ async function choose(name) {
   report(null);
   const model = await describeModel(name).catch((error) => turn === choices && report(error));
   if (turn !== choices || !model) return;
-  const share = (weight) => (model.parts.length > 1 ? ` (${percent(weight)})` : "");
-  const parts = model.parts.map(({ summary, weight }) => summary + share(weight)).join(" + ");
-  byId("about").textContent = `Version ${model.version} · ${parts} · trained on ${counted(model.rows, "row")}`;
+  const shape = model.parts.length > 1 ? `a blend of ${model.parts.length} models` : model.parts[0].summary.split(", with")[0];
+  Object.assign(byId("about"), {
+    textContent: `Version ${model.version} · ${shape} · trained on ${counted(model.rows, "row")}`,
+    title: model.parts.map(({ summary }) => summary).join("\n"),
+  });
   document.title = `${model.name} · Glasswood`;
   byId("work").hidden = false;
   workbench = new Workbench(model, report);
@@ -66,7 +71,8 @@ byId("unlock").onsubmit = (event) => {
   start().catch(report);
 };
 addEventListener("hashchange", () => start().catch(report));
-addEventListener("resize", () => workbench?.resized());
+byId("retry").onclick = () => retry(true);
+new ResizeObserver(() => workbench?.resized()).observe(byId("how"));
 
 byId("open").onclick = () => byId("file").click();
 byId("file").onchange = ({ target }) => {

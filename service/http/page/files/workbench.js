@@ -1,12 +1,17 @@
 // One model on the page: asks about the form's row whenever it changes, and shows the answer.
 
-import { showAnswer, showContributions } from "./answer.js";
-import { predict } from "./api.js";
+import { showAnswer, showWhy } from "./answer.js";
+import { pictureOf, predict } from "./api.js";
+import { retry } from "./connection.js";
+import { Counterfactual } from "./counterfactual.js";
+import { decisionOf } from "./decision.js";
 import { byId, setOptions } from "./dom.js";
-import { Flow } from "./flow.js";
+import { FilePanel } from "./file.js";
 import { Form } from "./form.js";
-import { Profiles } from "./profiles.js";
-import { scoreFile, showFile } from "./upload.js";
+import { whole, withoutRow } from "./format.js";
+import { Picture } from "./picture.js";
+import { recall, remember } from "./storage.js";
+import { showStory } from "./story.js";
 
 // One request is out at a time, so answers cannot cross. One that a change has overtaken is dropped, unless
 // it came this quickly: it is then a frame of the motion while a slider is dragged.
@@ -15,10 +20,11 @@ const FRAME_MS = 250;
 export class Workbench {
   #model;
   #form;
-  #flow;
+  #picture;
+  #counterfactual;
+  #file;
   #report;
   #changes = 0;
-  #files = 0;
   #asking = false;
   #closed = false;
   #allColumns = false;
@@ -29,91 +35,104 @@ export class Workbench {
     this.#model = model;
     this.#report = report;
     this.#form = new Form(model, () => this.#edited());
-    this.#flow = new Flow(model, new Profiles(model));
+    this.#picture = new Picture(model);
+    this.#counterfactual = new Counterfactual(model, (cells) => this.#fill(cells), () => this.#ask());
+    this.#file = new FilePanel(model, report, ({ cells, place }, name) => {
+      byId("row-source").textContent = `Row ${whole(place + 1)} of ${name}`;
+      this.#counterfactual.forget();
+      this.#form.cells = cells;
+      this.#ask();
+    });
 
     const usual = model.classes.length === 2 ? [] : [new Option("The predicted class", "")];
     setOptions(byId("class"), [...usual, ...model.classes.map((label, place) => new Option(String(label), place))]);
     byId("class").value = usual.length ? "" : model.classes.indexOf(model.positive);
     byId("class").hidden = !model.classes.length;
-    byId("class").onchange = byId("member").onchange = () => this.#ask();
-    byId("reset").onclick = () => {
-      this.#form.reset();
-      this.#edited();
-    };
+    byId("class").onchange = byId("level").onchange = () => this.#ask();
+    byId("reset").onclick = () => this.#fill(this.#form.typical);
     byId("all-columns").onclick = () => {
       this.#allColumns = !this.#allColumns;
-      showContributions(model, ...this.#shown, this.#allColumns);
+      showWhy(model, this.#shown, this.#allColumns);
     };
-    byId("upload").hidden = true;
+    byId("row-source").textContent = "";
     byId("work").dataset.state = "empty";
+    // By name, since a later version may have other columns.
+    const kept = new Map(recall(`row:${model.name}`));
+    this.#form.cells = this.#form.typical.map((cell, place) => kept.get(model.columns[place].name) ?? cell);
     this.#ask();
   }
 
   /** Answers that are still on their way will be dropped. */
   close() {
     this.#closed = true;
+    this.#file.close();
   }
 
   resized() {
-    this.#flow.draw();
+    this.#picture.resized();
   }
 
-  async open(file) {
-    const turn = ++this.#files;
-    const isWanted = () => !this.#closed && turn === this.#files;
-    try {
-      const scored = await scoreFile(this.#model, file);
-      if (!isWanted()) return;
-      showFile(this.#model, scored, (cells) => {
-        this.#form.cells = cells;
-        this.#ask();
-      });
-    } catch (error) {
-      if (isWanted()) this.#report(Object.assign(error, { message: `${file.name}: ${error.message}` }));
-    }
+  open(file) {
+    this.#file.open(file);
+  }
+
+  #fill(cells) {
+    this.#form.cells = cells;
+    this.#edited();
   }
 
   #edited() {
-    byId("rows").selectedIndex = -1; // the form no longer holds that row of the file
+    byId("row-source").textContent = "";
+    this.#file.deselect(); // the form no longer holds that row
+    this.#counterfactual.forget();
     this.#ask();
   }
 
   async #ask() {
+    const { name, columns } = this.#model;
+    remember(`row:${name}`, this.#form.cells.map((cell, place) => [columns[place].name, cell]));
     this.#changes += 1;
     byId("work").ariaBusy = "true";
-    if (this.#asking) return;
+    if (this.#asking) return retry(false);
     this.#asking = true;
     let asked;
     do {
       asked = this.#changes;
       const started = performance.now();
-      const outcome = await this.#answer(this.#form.cells).catch((error) => ({ error }));
+      const { decision, error } = await this.#decide(this.#form.cells).catch((error) => ({ error }));
       if (this.#closed) return;
       const isLatest = asked === this.#changes;
-      if (outcome.error && isLatest) this.#refuse(outcome.error);
-      if (outcome.show && (isLatest || performance.now() - started < FRAME_MS)) outcome.show();
+      if (error && isLatest) this.#refuse(error);
+      if (decision && (isLatest || performance.now() - started < FRAME_MS)) this.#show(decision);
     } while (asked !== this.#changes);
     this.#asking = false;
     byId("work").ariaBusy = "false";
   }
 
-  async #answer(cells) {
+  async #decide(cells) {
     const model = this.#model;
-    const options = { explain: ["layers", "contributions", "path"], top_nodes: 0 };
+    const options = { explain: ["layers", "contributions", "steps", "reasons"], top_nodes: 1 };
     if (byId("class").value) options.class = model.classes[byId("class").value];
+    if (model.intervals) options.interval = Number(byId("level").value);
+    if (model.classes.length) {
+      options.explain.push("counterfactual");
+      options.frozen = this.#counterfactual.frozen;
+    }
     const [prediction] = await predict(model, [cells], options);
-    if (this.#closed) return {};
-    const drawFlow = await this.#flow.prepare(prediction);
-    const show = () => {
-      this.#shown = [prediction, cells];
-      this.#report(null);
-      byId("work").dataset.state = "answered";
-      this.#form.flag((prediction.warnings ?? []).map(withoutColumn), "warning");
-      showAnswer(model, prediction);
-      showContributions(model, prediction, cells, this.#allColumns);
-      drawFlow();
-    };
-    return { show };
+    const picture = await pictureOf(model, cells, prediction.explained);
+    return { decision: decisionOf(model, cells, prediction, picture) };
+  }
+
+  #show(decision) {
+    this.#shown = decision;
+    this.#report(null);
+    byId("work").dataset.state = "answered";
+    showAnswer(this.#model, decision);
+    showWhy(this.#model, decision, this.#allColumns);
+    showStory(this.#model, decision);
+    this.#counterfactual.show(decision);
+    this.#picture.show(decision);
+    this.#form.flag(decision.warnings.filter(({ column }) => column).map(withoutColumn), "warning");
   }
 
   #refuse(error) {
@@ -121,15 +140,16 @@ export class Workbench {
     const findings = cells.map(({ column }, place) =>
       withoutColumn({ column, message: place ? "cannot be read" : error.message }),
     );
-    this.#form.flag(findings, "error");
     // The last answer stays in view but greyed, so that the page does not jump while a number is typed.
     if (this.#shown) byId("work").dataset.state = "refused";
+    byId("warnings").replaceChildren();
     byId("verdict").textContent = cells.length ? `No answer: check ${cells[0].column}` : "No answer";
+    this.#form.flag(findings, "error");
     this.#report(cells.length ? null : error);
   }
 }
 
 /** Under its field, a message need not name its row and column. */
 function withoutColumn({ column, message }) {
-  return { column, message: message.replace(/^(row 0, )?column (['"]).*?\2: /, "") };
+  return { column, message: withoutRow(message).replace(/^column (['"]).*?\1: /, "") };
 }

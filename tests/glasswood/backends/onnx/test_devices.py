@@ -3,13 +3,15 @@
 import ctypes
 import logging
 import os
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import glasswood
-from glasswood.backends.onnx import cuda, cuda_session, devices, nvidia
+from glasswood.backends import devices
+from glasswood.backends.onnx import cuda, cuda_runtime, cuda_session, nvidia
 from glasswood.backends.onnx.sessions import ort, session_options
 from tests.support.models import ROOT, penguins
 
@@ -17,22 +19,31 @@ MODEL, FRAME = ROOT / "models" / "penguins", penguins()[0]
 
 
 class HostGpu:
-    """`spoil(capture, outputs)` may change a batch's outputs after it has run."""
+    """Its stream does nothing until it is waited for, and then no more than it must.
+
+    `spoil(capture, outputs)` may change a batch's outputs after it has run.
+    """
 
     def __init__(self):
-        self.memory, self.runs, self.spoil = {}, 0, lambda capture, outputs: None
+        self.memory, self.queued, self.runs, self.spoil = {}, [], 0, lambda capture, outputs: None
+        self.most_queued = 0
 
     def call(self, function, *arguments):
-        if function == "cudaMalloc":
-            block = np.full(arguments[1].value, 255, np.uint8)
+        if "Malloc" in function or "Create" in function:
+            block = np.full(arguments[1].value if "Malloc" in function else 1, 255, np.uint8)
             arguments[0]._obj.value = block.ctypes.data
             self.memory[block.ctypes.data] = block
-        elif function == "cudaFree":
-            self.memory.pop(arguments[0].value, None)
-        elif function == "cudaMemcpy":
-            ctypes.memmove(arguments[0], arguments[1], arguments[2].value)
+        elif function == "cudaMemcpyAsync":
+            self.queued.append(partial(ctypes.memmove, arguments[0], arguments[1], arguments[2].value))
+        elif function == "cudaEventRecord":
+            self.queued.append(arguments[0].value)
+        elif function == "cudaEventSynchronize":
+            self.most_queued = max(self.most_queued, sum(isinstance(work, int) for work in self.queued))
+            while arguments[0].value in self.queued:
+                if callable(work := self.queued.pop(0)):
+                    work()
 
-    def open_session(self, graph, arena_bytes, capture):
+    def open_session(self, graph, arena_bytes, capture, stream):
         session = ort.InferenceSession(graph.SerializeToString(), session_options(), ["CPUExecutionProvider"])
 
         def io_binding():
@@ -44,7 +55,7 @@ class HostGpu:
                 bind_output=self._binder(outputs),
             )
 
-        def run(binding, options):
+        def run(binding):
             self.runs += 1
             for name, array in zip(
                 binding.outputs, session.run(list(binding.outputs), binding.inputs), strict=True
@@ -52,11 +63,15 @@ class HostGpu:
                 binding.outputs[name][:] = array
             self.spoil(capture, binding.outputs)
 
-        return SimpleNamespace(io_binding=io_binding, run_with_iobinding=run)
+        return SimpleNamespace(
+            io_binding=io_binding,
+            run_with_iobinding=lambda binding, _: self.queued.append(partial(run, binding)),
+        )
 
     def _binder(self, arrays):
         def bind(name, device, number, dtype, shape, address):
-            arrays[name] = self.memory[address].view(dtype).reshape(shape)
+            start = max(start for start in self.memory if start <= address)
+            arrays[name] = np.ndarray(shape, dtype, self.memory[start], address - start)
 
         return bind
 
@@ -65,7 +80,7 @@ class HostGpu:
 def gpu(monkeypatch):
     gpu = HostGpu()
     monkeypatch.setattr(nvidia, "_first_look", lambda: (None, os.getpid()))
-    monkeypatch.setattr(cuda_session, "_call", gpu.call)
+    monkeypatch.setattr(cuda_runtime, "call", gpu.call)
     monkeypatch.setattr(cuda_session, "_open_session", gpu.open_session)
     monkeypatch.setattr(cuda, "_MOST_ROWS", 1024)
     monkeypatch.setattr(devices, "_TRIED_SIZES", (1,))
@@ -89,6 +104,11 @@ def test_batches_that_are_padded_or_sliced_keep_their_own_rows():
     for n_rows, explained in [(0, None), (1, "Gentoo"), (257, None), (2100, "Adelie"), (256, None)]:
         assert_answers_as_the_cpu(model, n_rows, explained_class=explained)
     assert model.device_note == "cuda (captured graphs)"
+
+
+def test_the_next_batch_is_queued_before_one_is_waited_for(gpu):
+    assert_answers_as_the_cpu(glasswood.load(MODEL, device="cuda"), 10_000)
+    assert gpu.most_queued == 2
 
 
 def test_a_later_graph_that_goes_wrong_is_refused_by_cuda_and_moved_to_the_cpu_by_auto(gpu, caplog):

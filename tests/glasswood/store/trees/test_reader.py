@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from glasswood.columns.kinds import CategoryColumn, DateColumn, NumberColumn
+from glasswood.columns.kinds import CategoryColumn, DateColumn, NumberColumn, TextColumn
 from glasswood.errors import ModelError
 from glasswood.store.trees import limits
 from glasswood.store.trees.reader import load_forests
@@ -42,6 +42,23 @@ def load(document):
 
 def test_every_kind_of_term_comes_back_as_written():
     assert json.loads(dump_forests(load(sound()), COLUMNS)) == sound()
+
+
+@pytest.mark.parametrize(
+    ("link", "term"), [("exp", {"column": "age"}), ("sum", {"column": "note", "derived": "length of note"})]
+)
+def test_what_a_reader_of_the_first_format_would_misread_says_version_2(link, term):
+    nodes = [{"terms": [0], "weights": [1], "threshold": 5, "left": 1, "right": 2}, *[{"value": [1]}] * 2]
+    forest = {
+        "link": link,
+        "base": [0],
+        "terms": [term | {"kind": "value"}],
+        "trees": [{"weight": 2, "nodes": nodes}],
+    }
+    document, columns = {"format_version": 2, "forests": [forest]}, [NumberColumn("age"), TextColumn("note")]
+    assert (
+        json.loads(dump_forests(load_forests(json.dumps(document).encode(), columns, 1), columns)) == document
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +130,7 @@ def test_a_faulty_forest_is_refused_by_name(changes, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'{"format_version": 2, "forests": "other"}', "format version 2"),
+        (b'{"format_version": 3, "forests": "other"}', "format version 3"),
         (json.dumps(sound()).encode()[:-9], "not JSON"),
         (json.dumps(sound()).replace("0.25", "1e999").encode(), "not finite"),
         (b'{"x":' + b"[" * 100_000, "not JSON"),

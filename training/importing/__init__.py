@@ -1,0 +1,1 @@
+"""Other libraries' boosted forests, as Glasswood forests with the same answers."""
