@@ -9,22 +9,24 @@ from glasswood.errors import InputError, quoted
 from glasswood.tables.batch import Reading
 
 _WIDE = ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_MAY_BE_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[^\n\0]*+\n?\0").match
-"""A byte-order mark, or a zero in the first line. Further down, zeros may only pad a field."""
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_ZERO_IN_FIRST_LINE = re.compile(rb"[^\n\0]*+\n?\0")
 _CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)), "gb18030"]
 _WESTERN_PRIOR = 0.02
 """Added to chardet's confidence in cp1252. Without it, a lone `Genève` or `España` is misspelled."""
 _CELL = re.compile(rb'[^\0\t\r\n,;|"]+')
 _UTF8_LETTERS = re.compile(
-    rb"[\xc2\xc3][\x80-\xbf]|[\xc4\xc5][\x80-\xa1]|[\xe1-\xf0][\x80-\xbf]{2}|(?:[\xc4-\xe0][\x80-\xbf]{1,2}){2}"
+    rb"[\xc2\xc3][\x80-\xbf]|[\xc4\xc5][\x80-\xa1]|[\xe1-\xf0](?!\xb3)[\x80-\xbf]{2}"
+    rb"|(?:[\xc4-\xe0][\x80-\xbf]{1,2}){2}"
 )
+"""UTF-8 that is no word in a code page, as the cp1251 of `дії` would be."""
 
 
 def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
     """The same text as valid UTF-8 with no byte-order mark, though a chunk may end within a character."""
     start, encoding = next(chunks, b""), reading.options.encoding
     head = start[:4096]
-    if encoding is None and _MAY_BE_WIDE(head) and (encoding := _likeliest([head], _WIDE, reading)):
+    if encoding is None and _may_be_wide(head) and (encoding := _likeliest([head], _WIDE, reading)):
         reading.note(f"encoded as {encoding.upper()}", "encoding")
     if encoding is None:
         while start.isascii():  # which every code page reads alike, and which may last for gigabytes
@@ -48,6 +50,12 @@ def utf8_chunks(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
         place = getattr(error, "start", 0)
         near = quoted(getattr(error, "object", start)[max(0, place - 20) : place + 12])
         raise _mixed(f"is not all {encoding}, near {near}", reading) from None
+
+
+def _may_be_wide(head: bytes) -> bool:
+    """The zeros of UTF-16 keep to odd or to even bytes, unlike those that pad a field."""
+    fewer, more = sorted([head[::2].count(0), head[1::2].count(0)])
+    return head.startswith(_WIDE_MARKS) or (more > 8 * fewer and _ZERO_IN_FIRST_LINE.match(head) is not None)
 
 
 def _is_utf8(text: bytes, *, final: bool = True) -> bool:

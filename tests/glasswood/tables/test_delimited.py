@@ -171,11 +171,13 @@ def test_code_pages(word, encoding):
         ("n,drink\n1,café", "cp1252"),
         *(("n,city\n" + "1,Köln\0\0\0\0\0\0\n" * 9, narrow) for narrow in ("utf-8", "cp1252")),
         ("n,city\n" + "1,Rome\0\0\0\0\0\0\n" * 9, "ascii"),
+        ("9,Köln\0\n92,X\0\0\0\0\n7,Rome\0\n" * 3, "cp1252"),
+        ("назва,розділ\n" + "Київ столиця і велике місто,дії\n" * 9, "cp1251"),
         ("город,страна\n" + "Москва,Россия\n" * 9, "utf-16-le"),
         *(("上海,説明\n" + "東京都,大阪府の説明\n" * 9, wide) for wide in ("utf-16", "utf-32")),
     ],
 )
-def test_zeros_and_a_last_accent_do_not_hide_the_encoding(text, encoding):
+def test_zeros_and_letters_that_resemble_utf8_do_not_hide_the_encoding(text, encoding):
     assert lines(text.encode(encoding), header=True) == [line.split(",") for line in text.splitlines()]
 
 
