@@ -95,7 +95,7 @@ def _pieces(
         calls = np.array(list(map(repr, zip(*call, strict=True))), object)
         cells = [_text(batch, name) for name in wanted]
         for version, shadow in set(zip(versions, shadows, strict=True)):
-            if not (version or "").isdecimal():
+            if not (version and version.isdecimal() and len(version) < 10):
                 raise InputError(f"{table.name} is not a prediction log: a version is {quoted(version)}")
             if scoring := scoring_of(int(version)):
                 rows = (versions == version) & (shadows == shadow)

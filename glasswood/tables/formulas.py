@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from glasswood.tables.batch import Reading
 
 _FORMULA_CELL = re.compile(rb"(?s)<c ([^>]*)>\s*<f\b(?:[^>]*/>|.*?</f>)\s*(?:<v>([^<]*)</v>)?")
-_ADDRESS = re.compile(rb'\br="([A-Z]+)([0-9]+)"')
+_ADDRESS = re.compile(rb'\br="([A-Z]+)0*([0-9]{1,10})"')
 
 
 def unsaved_formulas(archive: zipfile.ZipFile, sheet: str, reading: Reading) -> set[tuple[int, int]]:

@@ -12,7 +12,7 @@ SMALL_BYTES = 32 << 10
 
 async def read_body(exchange: Exchange, caller: Caller) -> bytes:
     limit = exchange.worker.settings.max_body_bytes
-    if int(exchange.headers.get(b"content-length", 0)) > limit:
+    if float(exchange.headers.get(b"content-length", 0)) > limit:  # int refuses thousands of digits
         raise _too_large("is larger than", limit)
     parts, size, more = [], 0, True
     while more:

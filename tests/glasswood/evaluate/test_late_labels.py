@@ -128,3 +128,10 @@ def test_a_regression_whose_input_has_the_name_of_a_column_of_the_log(tmp_path):
 def test_bad_input_gets_a_sentence(labels, flags, complaint, evaluated):
     ran = evaluated(*flags, labels=pd.DataFrame(labels))
     assert (ran.status, complaint in ran.err) == (2, True), ran.err
+
+
+@pytest.mark.parametrize("version", [None, "two", pytest.param("9" * 5000, id="long")])
+def test_a_log_whose_version_is_no_number_is_refused(version, evaluated, tmp_path):
+    write_log(tmp_path / "log", np.arange(4), version, chances(CHANCE[:4]))
+    ran = evaluated("--on", "id")
+    assert (ran.status, "is not a prediction log: a version is" in ran.err) == (2, True), ran.err

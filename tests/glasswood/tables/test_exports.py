@@ -111,8 +111,8 @@ def test_sql_clients_rulers_and_footers(top, row, bottom, chunk, monkeypatch):
     assert coded.features.tolist() == [[70.5, 1]] * 90
 
 
-@pytest.mark.parametrize("saved", [b"<v></v>", b"<v>0</v>"])
-def test_formulas_with_no_saved_value(saved):
+@pytest.mark.parametrize(("saved", "zeros"), [(b"<v></v>", 0), (b"<v>0</v>", 0), (b"<v></v>", 5000)])
+def test_formulas_with_no_saved_value(saved, zeros):
     book = openpyxl.Workbook()
     for row in ([], [None, "size", "colour"], [None, 5, "red"], [None, "=35*2", "red"], [None, 6, "red"]):
         book.active.append(row)
@@ -120,9 +120,9 @@ def test_formulas_with_no_saved_value(saved):
     book.save(written := io.BytesIO())
     with zipfile.ZipFile(written) as source, zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
         for name in source.namelist():
+            xml = source.read(name).replace(b'"B4"', b'"B%b4"' % (b"0" * zeros))
             copy.writestr(
-                name,
-                source.read(name).replace(b"<v></v>", saved).replace(b"<v />", saved).replace(b"<v/>", saved),
+                name, xml.replace(b"<v></v>", saved).replace(b"<v />", saved).replace(b"<v/>", saved)
             )
     rows, faults, notes = read(file.getvalue())
     assert [row[0] for row in rows] == ["5", "", "6"]

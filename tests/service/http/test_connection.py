@@ -106,3 +106,13 @@ def test_an_offer_of_another_protocol_is_passed_over(server, offer, step):
     statuses, _, bodies = zip(*asyncio.run(ask()), strict=True)
     assert statuses == (200,) * 3 and len(set(bodies)) == 1
     assert "pgrade" not in server.log()
+
+
+def test_a_length_may_have_any_number_of_leading_zeros(server):
+    plain = http_request({"rows": json_rows(penguins()[0][:1])})
+
+    async def ask():
+        async with asyncio.timeout(20), Link(server.port) as link:
+            return await link.ask(plain.replace(b"Content-Length: ", b"Content-Length: " + b"0" * 5000))
+
+    assert asyncio.run(ask())[0] == 200
