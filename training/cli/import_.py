@@ -60,19 +60,19 @@ def import_(
     from glasswood.columns.kinds import DEFAULT_MISSING
     from glasswood.predict.model import load
     from glasswood.tables import open_table
-    from training.importing.files import read_foreign, take_over
-    from training.importing.takeover import Takeover
+    from training.importing.files import read_booster
+    from training.importing.labels import take_over
     from training.rows import Rows
     from training.saving.export import earlier_positive, save
     from training.saving.lineage import command_lineage, data_source
 
     check_writable(out)
-    takeover = Takeover(foreign := read_foreign(file))
-    with open_table(data, reading, [*(foreign.names or ()), *filter(None, [target])]) as table:
-        trained = take_over(takeover, table, target, classes, na or DEFAULT_MISSING)
+    booster = read_booster(file)
+    with open_table(data, reading, [*(booster.names or ()), *filter(None, [target])]) as table:
+        trained, warnings = take_over(booster, table, target, classes, na or DEFAULT_MISSING)
     echo(f"Read {trained.profiles.rows:,} rows from {table.name}.")
     echo_notes(table.name, table.notes)
-    for warning in takeover.warnings:
+    for warning in warnings:
         echo(f"Warning: {warning}")
 
     label = earlier_positive(out, trained.classes) if positive is None else positive
@@ -85,8 +85,10 @@ def import_(
 
     model = load(version, device="cpu")
     gap = abs(model.run(trained.probes)["answer"] - trained.answers).max()
-    echo(f"Imported {trained.blend.parts[0].summary()}, for the objective '{foreign.objective}'.")
-    echo(f"On {len(trained.probes):,} rows, its answers are within {gap:.1g} of {foreign.library}'s own.")
+    echo(f"Imported {trained.blend.parts[0].summary()}, for the objective '{booster.objective}'.")
+    echo(
+        f"On {len(trained.probes):,} rows, its answers are within {gap:.1g} of {booster.kind.library}'s own."
+    )
     if model.classes:
         hint = "" if classes else "; --class names others" if target else "; --target or --class names them"
         echo(f"Its classes, in order, are {quoted(list(model.classes), 200)}{hint}.")

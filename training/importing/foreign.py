@@ -37,7 +37,8 @@ class ForeignForest(ABC):
         """For each feature of the trees, the place of its column."""
         return range(self.trees.num_feature)
 
-    def own_name(self, name: str) -> str:
+    @staticmethod
+    def own_name(name: str) -> str:
         """What the library would call a column of this name."""
         return name
 

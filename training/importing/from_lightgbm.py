@@ -40,7 +40,8 @@ class LightGBMForest(ForeignForest):
     def of_file(cls, content: bytes) -> Self:
         return cls(content.decode(errors="replace").replace("\r\n", "\n"))
 
-    def own_name(self, name: str) -> str:
+    @staticmethod
+    def own_name(name: str) -> str:
         return name.replace(" ", "_")
 
     def predict(self, cells: np.ndarray) -> np.ndarray:

@@ -40,9 +40,6 @@ class Takeover:
         self.n_classes = self._trees.n_classes
         self.warnings: list[str] = []
 
-    def reads(self, name: str) -> bool:
-        return self._foreign.names is not None and self._foreign.own_name(name) in self._foreign.names
-
     def trained(
         self, table: Frame, labels: Labels, missing: tuple[str, ...], style: CellStyle = PLAIN
     ) -> Trained:

@@ -137,3 +137,9 @@ def test_a_file_that_stops_its_library_gets_a_sentence(read, seconds, complaint,
     monkeypatch.setattr(files, "_LEAST_SECONDS", seconds)
     ran = imported(TEXT)
     assert (ran.status, complaint in ran.err) == (2, True)
+
+
+def test_only_a_worker_is_given_the_file(imported, monkeypatch):
+    """A damaged file that one reading survives can crash the next."""
+    monkeypatch.setattr("lightgbm.Booster.__init__", lambda *_, **__: pytest.fail("it was read here"))
+    assert imported(TEXT).status == 0
