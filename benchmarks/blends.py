@@ -16,12 +16,11 @@ from benchmarks.tables import RESULTS
 
 TABLES = ("letter", "spambase", "casp")
 _TIMING = """
-import sys, time, glasswood, pandas
+import statistics, sys, time, timeit, glasswood, pandas
 model, rows = glasswood.load(sys.argv[1], device="cpu", threads=1), pandas.read_parquet(sys.argv[2])
 model.predict(rows)
-start = time.process_time()
-model.predict(rows)
-print(1e6 * (time.process_time() - start) / len(rows))
+calls = timeit.repeat(lambda: model.predict(rows), timer=time.process_time, repeat=5, number=1)
+print(1e6 * statistics.median(calls) / len(rows))
 """
 
 

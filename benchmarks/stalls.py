@@ -67,7 +67,7 @@ class Scene:
 
 async def abandoned_work(scene: Scene) -> str:
     before = scene.server.metric("requests_total", status="499")
-    async with scene.sent(scene.heavy, 8):
+    async with scene.sent(scene.heavy, 64):
         await asyncio.sleep(0.5)
     cpu = scene.cpu_seconds()
     body = {"model": "other", "rows": [scene.other_row], "explain": ["contributions"]}
@@ -75,7 +75,7 @@ async def abandoned_work(scene: Scene) -> str:
     await asyncio.sleep(SECONDS)
     left = scene.server.metric("requests_total", status="499") - before
     return (
-        f"8 rows at effort 4096, abandoned after 0.5 s: {left:.0f} counted as 499, "
+        f"64 rows at effort 4096, abandoned after 0.5 s: {left:.0f} counted as 499, "
         f"{scene.cpu_seconds() - cpu:.2f} CPU seconds in the next {SECONDS} s; another model's row: {other}"
     )
 
