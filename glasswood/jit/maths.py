@@ -1,6 +1,7 @@
 """Functions of a kernel's values, lane by lane."""
 
 import math
+import operator
 from collections.abc import Sequence
 
 from glasswood.jit.values import BUILDER, F32, I32, Operand, Pointer, Value, alike, call, constant
@@ -73,6 +74,23 @@ def transposed(square: Sequence[Value]) -> Sequence[Value]:
             Value(builder.shuffle_vector(a.emitted, b.emitted, z.emitted)) for a, b in pairs for z in zips
         ]
     return square
+
+
+def lane_sums(square: Sequence[Value]) -> Value:
+    """As many vectors as each has lanes give one, whose lane n is the sum of vector n."""
+    size, builder, run = len(square), BUILDER.get(), 1
+    while len(square) > 1:
+        # Two vectors become one, in which runs of the first's half sums and of the second's take turns.
+        picks = [
+            constant([(lane ^ swap) + size * bool(lane & run) for lane in range(size)], I32)
+            for swap in (0, run)
+        ]
+        square = [
+            operator.add(*(Value(builder.shuffle_vector(a.emitted, b.emitted, p.emitted)) for p in picks))
+            for a, b in zip(square[::2], square[1::2], strict=True)
+        ]
+        run *= 2
+    return square[0]
 
 
 class Table:

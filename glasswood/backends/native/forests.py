@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from glasswood.backends.native.descent import MOST_CELLS, Descent, plane_size
 from glasswood.backends.native.leaves import Tally
 from glasswood.backends.native.program import (
     LINE,
@@ -22,9 +23,12 @@ from glasswood.backends.native.terms import Terms
 from glasswood.backends.native.trees import CHUNK, Trees
 from glasswood.backends.native.walk import Walk
 from glasswood.jit.control import span
+from glasswood.jit.machine import Processor
 from glasswood.jit.values import I32
 from glasswood.model.forest import Forest
 from glasswood.model.leaves import Leaves
+
+Finder = type[Sweep] | type[Walk] | type[Descent]
 
 
 class ForestSteps:
@@ -34,6 +38,7 @@ class ForestSteps:
             raise UnsupportedError("it takes a median")
         self._program, self._trees, self.listed = program, Trees(forest.nodes), listed
         self._terms = terms.lines(forest.terms)
+        self._kind = _quickest(self._trees, program.processor)
         self._slots = np.arange(forest.nodes.n_trees) % CHUNK * LINE
         self._slots[listed] = (CHUNK + np.arange(len(listed))) * LINE
         self._codes = program.scratch(2 * LINE * (CHUNK + len(listed)))
@@ -42,7 +47,8 @@ class ForestSteps:
         """The lines of a `Tally` for each of `wanted`."""
         program, trees = self._program, self._trees
         tallies = [Tally(program, trees, stops, layers, self._slots) for stops, layers in wanted]
-        kind = Walk if is_for_few_rows or _is_walk_quicker(trees, program.tile) else Sweep
+        # A walk adds a split's terms in a sweep's order, so only those two may stand in for each other.
+        kind = Walk if is_for_few_rows and self._kind is Sweep else self._kind
         finder = kind(program, trees, self._terms, self._codes, self._slots)
         for first in range(0, trees.nodes.n_trees, CHUNK):
             finder.add(chunk := slice(first, first + CHUNK))
@@ -60,12 +66,19 @@ class ForestSteps:
         self._program.add(_list_nodes, table, len(table), self._codes, ids, lines)
 
 
-def _is_walk_quicker(trees: Trees, tile: int) -> bool:
+def _quickest(trees: Trees, processor: Processor) -> Finder:
     """By the cycles that a tile takes, if each split halves its rows."""
-    nodes, tested = trees.nodes, trees.tests[0].sizes
+    nodes, tile, lanes = trees.nodes, processor.tile, processor.lanes
     reached = 1 - (1 - 0.5 ** nodes.depths[trees.splits]) ** tile
-    walk = reached @ (30 + 3 * nodes.sums.sizes[trees.splits])
-    return bool(walk < (4 + 3 * tested).sum() + len(trees.splits))
+    cycles: dict[Finder, float] = {
+        Sweep: (4 + 3 * trees.tests[0].sizes).sum() + len(trees.splits),
+        Walk: reached @ (30 + 3 * nodes.sums.sizes[trees.splits]),
+    }
+    size = plane_size(trees.n_terms, lanes)
+    if size * len(trees.splits) < MOST_CELLS:
+        steps = np.maximum.reduceat(trees.depths, range(0, nodes.n_trees, lanes)).sum()
+        cycles[Descent] = tile * steps * 2 * (lanes + size)
+    return min(cycles, key=cycles.__getitem__)
 
 
 def _list_nodes(block: Block, trees: Ints, n_trees: Int, codes: Codes, ids: Ints, lines: Lines) -> None:

@@ -17,8 +17,8 @@ from glasswood.backends.native.program import (
     records,
 )
 from glasswood.backends.native.trees import Trees
-from glasswood.jit.control import Variable, span
-from glasswood.jit.maths import TABLE_SIZE, Table, multiply_add
+from glasswood.jit.control import Variable, span, when
+from glasswood.jit.maths import TABLE_SIZE, Table, lesser, multiply_add, transposed
 from glasswood.jit.values import F32, I32, constant
 from glasswood.model.leaves import Leaves
 
@@ -40,7 +40,9 @@ class Tally:
         outputs = np.zeros(nodes.n_trees, int) if stops.tree_outputs is None else stops.tree_outputs
         self._trees = records(slots, LINE * outputs, trees.first_leaf[:-1])
         self._shape = len(layers), values.shape[1], n_outputs
-        self._ways, self._values, self._tables, self._slopes = ways, values, None, None
+        self._add_large = _add_rows if values.shape[1] == n_outputs else _add_gathered
+        self._values = np.pad(values.ravel(), (0, program.lanes))  # the last are read in whole vectors too
+        self._ways, self._tables, self._slopes = ways, None, None
         cells = nodes.n_trees * len(layers) * values.shape[1] * TABLE_SIZE
         if trees.n_splits.max() < TABLE_SIZE and cells <= _MOST_TABLE_CELLS:
             leaves = trees.first_leaf[:-1, None] + np.minimum(np.arange(TABLE_SIZE), trees.n_splits[:, None])
@@ -53,10 +55,10 @@ class Tally:
         trees = self._trees[chunk]
         common = trees, len(trees), codes, self.lines, *self._shape
         ways = self._ways, self._ways.shape[1]
-        if self._tables is None:
-            self._program.add(_add_gathered, *common, *ways, self._values)
-        else:
+        if self._tables is not None:
             self._program.add(_add_small, *common, self._tables[chunk], tile=self._program.tile)
+        else:
+            self._program.add(self._add_large, *common, *ways, self._values)
         if self._slopes is not None:
             self._program.add(_add_slopes, *common, *ways, *self._slopes, terms)
 
@@ -103,6 +105,7 @@ def _add_gathered(
     n_leaves: Int,
     values: Floats,
 ) -> None:
+    """For trees that give one output each."""
     for tree in span(0, n_trees):
         line = codes + trees[3 * tree]
         for layer in span(0, n_layers):
@@ -111,10 +114,41 @@ def _add_gathered(
                 totals + (trees[3 * tree + 1] + layer * n_outputs * LINE),
             )
             for at in block.places():
-                starts = way.gather(line.load(at, block.lanes).to(I32)) * n_values
-                for value in span(0, n_values):
-                    total = own + (value * LINE + at)
-                    total[0] = total.load(0, block.lanes) + (values + value).gather(starts)
+                nodes = way.gather(line.load(at, block.lanes).to(I32))
+                own[at] = own.load(at, block.lanes) + values.gather(nodes)
+
+
+def _add_rows(
+    block: Block,
+    trees: Ints,
+    n_trees: Int,
+    codes: Codes,
+    totals: Lines,
+    n_layers: Int,
+    n_values: Int,
+    n_outputs: Int,
+    ways: Ints,
+    n_leaves: Int,
+    values: Floats,
+) -> None:
+    """For trees that give every output. A square of totals is turned, so that a vector holds a row's."""
+    lanes = block.lanes
+    for layer in span(0, n_layers):
+        for first in span(0, n_values, lanes):
+            own, n_own = totals + (layer * n_outputs + first) * LINE, n_values - first
+            for at in block.places():
+                lines = [own.load(lesser(n_own - 1, lane) * LINE + at, lanes) for lane in range(lanes)]
+                sums = [Variable(total) for total in transposed(lines)]
+                for tree in span(0, n_trees):
+                    way, line = (
+                        ways + (layer * n_leaves + trees[3 * tree + 2]),
+                        codes + (trees[3 * tree] + at),
+                    )
+                    for row, total in enumerate(sums):
+                        total.value += (values + first).load(way[line[row]] * n_values, lanes)
+                for lane, found in enumerate(transposed([total.value for total in sums])):
+                    with when(n_own > lane):
+                        own[lane * LINE + at] = found
 
 
 def _add_slopes(

@@ -140,7 +140,7 @@ class Program:
 
     def __init__(self, processor: Processor, tile: int) -> None:
         """`tile` is how many rows the costliest kernels take at a time."""
-        self._processor, self.tile, self.lanes = processor, tile, processor.lanes
+        self.processor, self.tile, self.lanes = processor, tile, processor.lanes
         self._steps: list[tuple[Hashable, list[int]]] = []
         self._traces: dict[Hashable, Trace] = {"loop": _trace_loop}
         self._arrays: list[np.ndarray] = []
@@ -175,7 +175,7 @@ class Program:
         return array.ctypes.data
 
     def compile(self) -> None:
-        found = addresses(self._traces, self._processor)
+        found = addresses(self._traces, self.processor)
         steps = ([found[key], *own] + [0] * (_STEP_WORDS - 1 - len(own)) for key, own in self._steps)
         words = [word for step in steps for word in step]
         self._words = (ctypes.c_int64 * (len(words) + 2))(self.tile, len(words) + 2, *words)

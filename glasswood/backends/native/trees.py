@@ -41,6 +41,18 @@ class Trees:
         """Of splits."""
         return int(np.add.reduceat(self.n_splits, range(0, len(self.n_splits), CHUNK)).max())
 
+    @property
+    def n_terms(self) -> int:
+        """Up to the last that a split reads."""
+        return int(self.nodes.sums.terms.max(initial=0)) + 1
+
+    @property
+    def depths(self) -> np.ndarray:
+        """Of each tree."""
+        depths = np.zeros(self.nodes.n_trees, int)
+        np.maximum.at(depths, self.nodes.tree, self.nodes.depths)
+        return depths
+
     @cached_property
     def ways(self) -> np.ndarray:
         """[layers, leaves]: the node that a row holds in each layer, by `first_leaf[tree] + code`."""

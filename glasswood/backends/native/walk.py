@@ -1,7 +1,7 @@
 """Finds rows' leaves by taking a tile of rows down the trees together, to the splits that any of them reach.
 
-It suits deep trees, and few rows. The splits wait in a queue rather than on a stack, so that one does not
-wait for the one before and no branch depends on a row.
+It suits deep trees of sparse splits, and few rows. The splits wait in a queue rather than on a stack, so that
+one does not wait for the one before and no branch depends on a row.
 """
 
 import numpy as np

@@ -11,9 +11,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from glasswood.backends.devices import cpu_runner
-from glasswood.backends.native import entries, forests, runner
+from glasswood.backends.native import descent, entries, forests, runner
+from glasswood.backends.native.descent import Descent
 from glasswood.backends.native.program import UnsupportedError
 from glasswood.backends.native.runner import NativeRunner
+from glasswood.backends.native.sweep import Sweep
+from glasswood.backends.native.walk import Walk
 from glasswood.backends.onnx.compiler import serving_graph
 from glasswood.backends.onnx.cpu import CpuRunner
 from glasswood.model.network import Network
@@ -43,12 +46,12 @@ def native(model, detail, **options):
 
 
 @pytest.mark.parametrize("processor", processors(), ids=lambda processor: str(processor.lanes))
-@pytest.mark.parametrize("walks", [False, True])
+@pytest.mark.parametrize("finder", [Sweep, Walk, Descent])
 @settings(max_examples=25)
 @given(case=models(), detail=DETAILS, explains_first=st.booleans())
-def test_each_way_through_trees_on_each_width_of_register(processor, walks, case, detail, explains_first):
+def test_each_way_through_trees_on_each_width_of_register(processor, finder, case, detail, explains_first):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(forests, "_is_walk_quicker", lambda trees, tile: walks)
+        patch.setattr(forests, "_quickest", lambda *_: finder)
         compiled = native(case[0], detail, processor=processor)
     assert_as_the_reference(compiled, *case, detail, explains_first)
 
@@ -93,6 +96,51 @@ def test_a_forest_of_several_chunks(detail, n_splits):
     model = model_of([many_trees(rng, 75, n_splits)], [1], 3, rng, ends_at_answer=True)
     for n_rows in (3, 600):
         assert_as_the_reference(NativeRunner(model, detail), model, some_rows(rng, n_rows), detail, False)
+
+
+def deep_oblique_trees(rng, n_terms, n_outputs):
+    """Lopsided trees whose splits weigh every ramp. The sums are in eighths, so exact, and often tie."""
+
+    def grow(nodes, depth):
+        nodes.append(node := {"value": rng.normal(size=n_outputs).tolist()})
+        if depth and rng.random() < 0.93:
+            del node["value"]
+            node.update(
+                terms=list(range(n_terms)),
+                weights=(rng.choice([-2, -1, 1, 2], n_terms) / 2).tolist(),
+            )
+            node.update(threshold=rng.integers(-2, 3) / 4, left=len(nodes))
+            node["right"] = len(grow(nodes, depth - 1))
+            grow(nodes, depth - 1)
+        return nodes
+
+    ramps = [
+        {"column": "ab"[n % 2], "kind": "value", "low": -2 + n // 2 / 4, "high": n // 2 / 4}
+        for n in range(n_terms)
+    ]
+    trees = [{"nodes": grow([], 8)} for _ in range(37)]
+    return loaded({"link": "softmax", "base": [0] * n_outputs, "terms": ramps, "trees": trees})
+
+
+def descends(compiled):
+    return [
+        any(key[0] is descent._descend for key, _ in p._steps)
+        for p in (compiled._for_few, compiled._for_many)
+    ]
+
+
+@pytest.mark.parametrize("processor", processors(), ids=lambda processor: str(processor.lanes))
+@pytest.mark.parametrize(("n_terms", "n_outputs"), [(13, 3), (14, 16), (16, 3), (33, 19)])
+def test_deep_oblique_trees_are_descended(processor, n_terms, n_outputs):
+    rng = np.random.default_rng(0)
+    forest, rows = deep_oblique_trees(rng, n_terms, n_outputs), some_rows(rng, 600)
+    model = model_of([forest], [1], n_outputs, rng, ends_at_answer=True)
+    compiled = NativeRunner(model, "all_nodes", processor=processor)
+    assert descends(compiled) == [True, True]
+    assert_as_the_reference(compiled, model, rows, "all_nodes", False)
+    np.testing.assert_array_equal(
+        compiled.run(rows[520:523])["answer"], compiled.run(rows)["answer"][520:523]
+    )
 
 
 @pytest.mark.parametrize("processor", processors(), ids=lambda processor: str(processor.lanes))

@@ -5,7 +5,7 @@ import pytest
 
 from glasswood.jit.control import span
 from glasswood.jit.machine import addresses
-from glasswood.jit.maths import TABLE_SIZE, Table, exp, log
+from glasswood.jit.maths import TABLE_SIZE, Table, exp, lane_sums, log
 from glasswood.jit.values import F32, I32
 from tests.support.processors import processors
 
@@ -42,3 +42,13 @@ def test_a_table_gives_each_of_its_places(processor):
         return Table(source, processor.lanes)[source.load(at, processor.lanes).to(I32)]
 
     np.testing.assert_array_equal(mapped(look_up, np.float32(places), processor), places[places])
+
+
+def test_lane_sums_adds_up_each_vector(processor):
+    lanes = processor.lanes
+    square = np.float32(np.random.default_rng(0).integers(-99, 99, (lanes, lanes)))
+
+    def add_up(source, at):
+        return lane_sums([source.load(n * lanes, lanes) for n in range(lanes)])
+
+    np.testing.assert_array_equal(mapped(add_up, square, processor)[0], square.sum(axis=1))
