@@ -5,6 +5,7 @@ each is a dot product of whole vectors.
 """
 
 import math
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -25,12 +26,16 @@ from glasswood.backends.native.trees import Trees
 from glasswood.jit.control import span
 from glasswood.jit.maths import greater, lane_sums, lesser, multiply_add, transposed, where
 from glasswood.jit.values import I32, I64, Pointer, Value
+from glasswood.model.nodes import Nodes
 
 MOST_CELLS = 2**24
 """Of the planes. A float32 holds every place among so many."""
 
 _FIELDS = 3
 _STRIP = 16
+
+# A model has several programs, which share its planes.
+_IN_USE: WeakValueDictionary[tuple[Nodes, int], np.ndarray] = WeakValueDictionary()
 
 
 def plane_size(n_terms: int, lanes: int) -> int:
@@ -52,13 +57,10 @@ class Descent:
         self._program, self._codes, self._slots = program, codes, slots
         nodes, splits, lanes = trees.nodes, trees.splits, program.lanes
         self._size = size = plane_size(trees.n_terms, lanes)
-        places, left = -trees.codes, nodes.child[splits]
+        places = -trees.codes
         places[splits] = size * (1 + np.arange(len(splits)))
         self._roots, self._depths = places[: nodes.n_trees], trees.depths
-        self._planes = aligned(np.zeros(size * (1 + len(splits)), np.float32))
-        self._planes[places[nodes.sums.owners()] + nodes.sums.terms] = nodes.sums.weights
-        fields = np.column_stack([nodes.thresholds[splits], places[left], places[left + 1]])
-        self._planes.reshape(-1, size)[1:, -_FIELDS:] = fields
+        self._planes = _planes(trees, places, size)
         self._rows, self._places = (program.scratch(4 * BLOCK * each) for each in (size, lanes))
         self._strips = [program.scratch(4 * _STRIP * lanes) for _ in range(2)]
         self._n_vectors = math.ceil(trees.n_terms / lanes)
@@ -75,6 +77,17 @@ class Descent:
                 *(self._rows, self._size, self._places, *self._strips, slots, len(slots), self._codes),
                 n_vectors=self._n_vectors,
             )
+
+
+def _planes(trees: Trees, places: np.ndarray, size: int) -> np.ndarray:
+    nodes, splits = trees.nodes, trees.splits
+    if (planes := _IN_USE.get((nodes, size))) is None:
+        planes, left = aligned(np.zeros(size * (1 + len(splits)), np.float32)), nodes.child[splits]
+        planes[places[nodes.sums.owners()] + nodes.sums.terms] = nodes.sums.weights
+        fields = np.column_stack([nodes.thresholds[splits], places[left], places[left + 1]])
+        planes.reshape(-1, size)[1:, -_FIELDS:] = fields
+        _IN_USE[nodes, size] = planes
+    return planes
 
 
 def _by_row(block: Block, terms: Lines, n_terms: Int, rows: Lines, size: Int) -> None:

@@ -1,7 +1,9 @@
 """What the generated models of test_reference.py are too small to reach in the compiled back end."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -141,6 +143,19 @@ def test_deep_oblique_trees_are_descended(processor, n_terms, n_outputs):
     np.testing.assert_array_equal(
         compiled.run(rows[520:523])["answer"], compiled.run(rows)["answer"][520:523]
     )
+
+
+def test_a_model_has_one_copy_of_its_planes_for_as_long_as_it_runs():
+    rng = np.random.default_rng(0)
+    forest = deep_oblique_trees(rng, 13, 3)
+    model = model_of([forest], [1], 3, rng)
+    runners = [NativeRunner(model, detail) for detail in ("answer", "top_nodes")]
+    (planes,) = (weakref.ref(own) for key, own in descent._IN_USE.items() if key[0] is forest.nodes)
+    for each in runners:
+        assert all(any(a is planes() for a in p._arrays) for p in (each._for_few, each._for_many))
+    del runners, each
+    gc.collect()
+    assert planes() is None
 
 
 @pytest.mark.parametrize("processor", processors(), ids=lambda processor: str(processor.lanes))
