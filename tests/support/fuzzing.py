@@ -3,7 +3,7 @@
 A test sets nothing but `max_examples`, which is then the size of one round.
 """
 
-import time
+import os
 from functools import wraps
 
 import pytest
@@ -42,11 +42,16 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.timeout(600 + 10 * seconds))
 
 
+def _cpu_seconds():
+    """With that of ended child processes, in which some parsers run."""
+    return sum(os.times()[:4])
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
     if not (seconds := pyfuncitem.config.getoption("fuzz")):
         return None
-    test, cases, start = pyfuncitem.obj, 0, time.process_time()
+    test, cases, start = pyfuncitem.obj, 0, _cpu_seconds()
     one_case = test.hypothesis.inner_test
     fixtures = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
 
@@ -58,11 +63,11 @@ def pytest_pyfunc_call(pyfuncitem):
 
     test.hypothesis.inner_test = counted
     try:
-        while time.process_time() - start < seconds:
+        while _cpu_seconds() - start < seconds:
             test(**fixtures)
     finally:
         test.hypothesis.inner_test = one_case
-        spent = time.process_time() - start
+        spent = _cpu_seconds() - start
         pyfuncitem.config.stash[_RUNS].append(f"{pyfuncitem.nodeid}: {cases:,} cases in {spent:.0f} s")
     return True
 
