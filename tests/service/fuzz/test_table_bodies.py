@@ -78,6 +78,11 @@ def probabilities(answer):
     return np.array([found.get("probabilities", [np.nan] * 2) for found in answer.json()["predictions"]])
 
 
+def is_ambiguous(prediction):
+    codes = [detail["code"] for detail in prediction.get("details", ())]
+    return bool(codes) and all(code.startswith("ambiguous") for code in codes)
+
+
 def post_table(service, body, media_type, reading=None):
     """The probabilities, or None if it is refused. The page must read it as /predict does."""
     query = {"model": "kinds", "on_error": "row"} | (reading or {})
@@ -86,11 +91,13 @@ def post_table(service, body, media_type, reading=None):
     if (preview := service.post("/page/rows/0", body, query)).status == 200:
         rows = preview.json()["rows"]
         if found is not None and len(found) == len(rows):  # the page, like `score`, skips empty rows
-            good = [place for place, row in enumerate(rows) if not row["error"]]
-            for row, numbers in zip(rows, found, strict=True):
-                # It also judges a file's marks from all rows, as `score` does, and may find them at odds.
-                is_own = any(words in (row["error"] or "") for words in ("the form", "thousands marks"))
-                assert np.isnan(numbers[0]) == bool(row["error"]) or is_own
+            # It also judges marks from all rows, as `score` does: they may settle a cell, or be at odds.
+            judged = [n for n, one in enumerate(answer.json()["predictions"]) if not is_ambiguous(one)]
+            good = [place for place in judged if not rows[place]["error"]]
+            for place in judged:
+                error = rows[place]["error"] or ""
+                is_own = any(words in error for words in ("the form", "thousands marks"))
+                assert np.isnan(found[place, 0]) == bool(error) or is_own
             cells = json.dumps({"rows": [rows[place]["cells"] for place in good]}).encode()
             again = probabilities(service.post("/page/predict", cells, {"model": "kinds"}))
             np.testing.assert_allclose(again, found[good].reshape(again.shape), atol=1e-5)
@@ -118,6 +125,13 @@ def test_any_text_is_answered_truly_or_refused(service, rows, dialect, packed, e
     found = post_table(service, gzip.compress(body, mtime=0) if packed else body, "text/csv", reading)
     if not edits and not reading:
         assert_as_json(service, rows, found)
+
+
+def test_the_page_says_how_it_settled_a_cell_that_a_request_leaves_ambiguous(service):
+    body = b"tenure;charge;contract;paperless;grade;since\n1,000;1;;;;\n2;2.5;;;;\n"
+    assert np.isnan(post_table(service, body, "text/csv")[:, 0]).tolist() == [True, False]
+    page = service.post("/page/rows/0", body, {"model": "kinds"}).json()
+    assert (page["rows"][0]["cells"][0], page["notes"][-1]) == ("1000", "commas between thousands")
 
 
 @given(rows=good_rows, form=st.sampled_from(["stream", "file", "zstd", "parquet"]), edits=damage)
