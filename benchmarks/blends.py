@@ -4,6 +4,7 @@ Both open the same model folders, with this environment's libraries, and take tu
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,9 @@ print(1e6 * statistics.median(calls) / len(rows))
 
 
 def microseconds(checkout: Path, model: Path, rows: Path) -> float:
-    return float(subprocess.check_output([sys.executable, "-c", _TIMING, model, rows], cwd=checkout))
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin, and count as CPU time
+    command = [sys.executable, "-c", _TIMING, model, rows]
+    return float(subprocess.check_output(command, cwd=checkout, env=one_thread))
 
 
 def main() -> None:

@@ -76,8 +76,6 @@ def score(
     MODEL is a folder or a URL. A row that cannot be scored keeps its place, with the reason in `error`,
     and the exit status is then 3.
     """
-    import pyarrow as pa
-
     from glasswood.backends.slices import usable_cores
     from glasswood.predict.model import load
     from glasswood.store.versions import locate
@@ -102,7 +100,6 @@ def score(
     if out != "-" and _is_inside(out, version):
         raise InputError(f"--out {shown(out)} is inside the model's version, which must not change")
     model = load(version, device="cpu" if cluster else device, threads=1)
-    pa.system_memory_pool().release_unused()  # what parsing a large forest took, which Arrow would not reuse
     options = model.options(
         **{name: value for name, value in asked.items() if value is not None},
         top_nodes=1,
