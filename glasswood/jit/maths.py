@@ -1,7 +1,6 @@
 """Functions of a kernel's values, lane by lane."""
 
 import math
-import operator
 from collections.abc import Sequence
 
 from glasswood.jit.values import BUILDER, F32, I32, Operand, Pointer, Value, alike, call, constant
@@ -61,34 +60,35 @@ def log(x: Value) -> Value:
     return multiply_add(twos.to(F32), _LN2_HEAD, multiply_add(twos.to(F32), _LN2_TAIL, series))
 
 
+def _shuffled(one: Value, other: Value, places: Value) -> Value:
+    """`places` count through the lanes of one, then of the other."""
+    return Value(BUILDER.get().shuffle_vector(one.emitted, other.emitted, places.emitted))
+
+
 def transposed(square: Sequence[Value]) -> Sequence[Value]:
     """As many vectors as each has lanes. Interleaving the two halves, again and again, turns them."""
-    size, builder = len(square), BUILDER.get()
+    size = len(square)
     half = size // 2
     zips = [
         constant([start + lane // 2 + lane % 2 * size for lane in range(size)], I32) for start in (0, half)
     ]
     for _ in range(half.bit_length()):
         pairs = zip(square[:half], square[half:], strict=True)
-        square = [
-            Value(builder.shuffle_vector(a.emitted, b.emitted, z.emitted)) for a, b in pairs for z in zips
-        ]
+        square = [_shuffled(a, b, z) for a, b in pairs for z in zips]
     return square
 
 
 def lane_sums(square: Sequence[Value]) -> Value:
     """As many vectors as each has lanes give one, whose lane n is the sum of vector n."""
-    size, builder, run = len(square), BUILDER.get(), 1
+    size, run = len(square), 1
     while len(square) > 1:
         # Two vectors become one, in which runs of the first's half sums and of the second's take turns.
-        picks = [
+        own, beside = (
             constant([(lane ^ swap) + size * bool(lane & run) for lane in range(size)], I32)
             for swap in (0, run)
-        ]
-        square = [
-            operator.add(*(Value(builder.shuffle_vector(a.emitted, b.emitted, p.emitted)) for p in picks))
-            for a, b in zip(square[::2], square[1::2], strict=True)
-        ]
+        )
+        pairs = zip(square[::2], square[1::2], strict=True)
+        square = [_shuffled(a, b, own) + _shuffled(a, b, beside) for a, b in pairs]
         run *= 2
     return square[0]
 

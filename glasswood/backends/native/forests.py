@@ -1,6 +1,7 @@
 """Runs a forest, a chunk of trees at a time: first each row's leaves, then what they give."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,8 +28,12 @@ from glasswood.jit.machine import Processor
 from glasswood.jit.values import I32
 from glasswood.model.forest import Forest
 from glasswood.model.leaves import Leaves
+from glasswood.model.nodes import Nodes
 
 Finder = type[Sweep] | type[Walk] | type[Descent]
+
+# A model has several programs, and choosing takes a sort of all its splits.
+_CHOSEN: WeakKeyDictionary[Nodes, dict[Processor, Finder]] = WeakKeyDictionary()
 
 
 class ForestSteps:
@@ -67,7 +72,15 @@ class ForestSteps:
 
 
 def _quickest(trees: Trees, processor: Processor) -> Finder:
-    """By the cycles that a tile takes, if each split halves its rows."""
+    chosen = _CHOSEN.setdefault(trees.nodes, {})
+    if processor not in chosen:
+        cycles = _cycles(trees, processor)
+        chosen[processor] = min(cycles, key=cycles.__getitem__)
+    return chosen[processor]
+
+
+def _cycles(trees: Trees, processor: Processor) -> dict[Finder, float]:
+    """Those that a tile takes, if each split halves its rows."""
     nodes, tile, lanes = trees.nodes, processor.tile, processor.lanes
     reached = 1 - (1 - 0.5 ** nodes.depths[trees.splits]) ** tile
     cycles: dict[Finder, float] = {
@@ -78,7 +91,7 @@ def _quickest(trees: Trees, processor: Processor) -> Finder:
     if size * len(trees.splits) < MOST_CELLS:
         steps = np.maximum.reduceat(trees.depths, range(0, nodes.n_trees, lanes)).sum()
         cycles[Descent] = tile * steps * 2 * (lanes + size)
-    return min(cycles, key=cycles.__getitem__)
+    return cycles
 
 
 def _list_nodes(block: Block, trees: Ints, n_trees: Int, codes: Codes, ids: Ints, lines: Lines) -> None:

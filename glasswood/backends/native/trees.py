@@ -41,12 +41,12 @@ class Trees:
         """Of splits."""
         return int(np.add.reduceat(self.n_splits, range(0, len(self.n_splits), CHUNK)).max())
 
-    @property
+    @cached_property
     def n_terms(self) -> int:
         """Up to the last that a split reads."""
         return int(self.nodes.sums.terms.max(initial=0)) + 1
 
-    @property
+    @cached_property
     def depths(self) -> np.ndarray:
         """Of each tree."""
         depths = np.zeros(self.nodes.n_trees, int)
